@@ -1,0 +1,99 @@
+//! Stderr: messages, and on a terminal one line of progress below them.
+
+use std::fmt::Display;
+use std::io::{self, IsTerminal, Write};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use crate::error::Error;
+use crate::text;
+use crate::turn::Notice;
+
+#[derive(Default)]
+struct Console {
+    progress_shown: bool,
+    /// Whether the answer has left the terminal's cursor inside a line.
+    mid_line: bool,
+    tool: Option<String>,
+    retries: u32,
+}
+
+fn console() -> MutexGuard<'static, Console> {
+    static CONSOLE: Mutex<Console> =
+        Mutex::new(Console { progress_shown: false, mid_line: false, tool: None, retries: 0 });
+    CONSOLE.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// With nowhere to report to, there is nothing to do about a failed write.
+fn write(text: &str) {
+    let _ = io::stderr().write_all(text.as_bytes());
+}
+
+impl Console {
+    fn erase_progress(&mut self) {
+        if std::mem::take(&mut self.progress_shown) {
+            write("\r\x1b[K");
+        }
+    }
+}
+
+pub fn shows_progress() -> bool {
+    io::stderr().is_terminal() && std::env::var_os("TERM").is_none_or(|name| name != "dumb")
+}
+
+/// Prints a message, in which nothing can drive the terminal.
+pub fn say(message: impl Display) {
+    let mut console = console();
+    console.erase_progress();
+    let gap = if std::mem::take(&mut console.mid_line) && io::stderr().is_terminal() { "\n" } else { "" };
+    write(&format!("{gap}launcher: {}\n", text::printable(&message.to_string())));
+}
+
+pub fn explain(label: impl Display, message: &str, hint: Option<&str>) {
+    say(format_args!("{label}: {message}{}", hint.map(|hint| format!("\n  hint: {hint}")).unwrap_or_default()));
+}
+
+pub fn error(error: &Error) {
+    explain("error", &error.message, error.hint.as_deref());
+}
+
+pub fn warning(error: &Error) {
+    explain("warning", &error.message, error.hint.as_deref());
+}
+
+/// Writes part of an answer to the terminal that the progress line is on.
+pub fn share_terminal(text: &str, write: impl FnOnce(&str) -> io::Result<()>) -> io::Result<()> {
+    let mut console = console();
+    console.erase_progress();
+    console.mid_line = !text.ends_with('\n');
+    write(&text::printable(text))
+}
+
+pub fn end_turn() {
+    let mut console = console();
+    console.erase_progress();
+    *console = Console { mid_line: console.mid_line, ..Console::default() };
+}
+
+pub fn notify(notice: Notice) {
+    match notice {
+        Notice::Tool(tool) => console().tool = tool.map(|tool| text::one_line(tool, 200)),
+        Notice::Retry(message) => {
+            console().retries += 1;
+            say(message);
+        }
+        Notice::Warning(message) => explain("warning", message, None),
+        Notice::Diagnostic(message) => say(message),
+        Notice::Elapsed(elapsed) => {
+            let mut console = console();
+            if !console.mid_line {
+                let mut parts = vec![format!("working {}:{:02}", elapsed.as_secs() / 60, elapsed.as_secs() % 60)];
+                parts
+                    .extend((console.retries > 0).then(|| text::counted(console.retries as usize, "retry", "retries")));
+                parts.extend(console.tool.clone());
+                // Wrapping is off meanwhile, so the terminal cuts the line at its own width.
+                write(&format!("\r\x1b[K\x1b[?7l{}\x1b[?7h", parts.join(" · ")));
+                console.progress_shown = true;
+            }
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! Flags that several commands share.
+
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use clap::Args;
+
+use super::console;
+use crate::config::{Config, parse_duration};
+use crate::error::{Context, Result};
+use crate::files;
+use crate::turn::{self, Host, Limits};
+
+#[derive(Args)]
+pub struct ConfigOption {
+    /// A folder of configuration, laid over the built-in and the user's
+    #[arg(long, value_name = "DIR")]
+    pub config_dir: Option<PathBuf>,
+}
+
+impl ConfigOption {
+    pub fn host(&self, log: Option<&Path>) -> Result<Host> {
+        Host::new(Config::load(self.config_dir.as_deref())?, log, console::warning)
+    }
+}
+
+#[derive(Args)]
+#[group(required = true, multiple = false)]
+pub struct PromptOptions {
+    /// The prompt
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    prompt: Option<String>,
+    /// A file that holds the prompt, or - for stdin
+    #[arg(long, value_name = "FILE")]
+    prompt_file: Option<PathBuf>,
+}
+
+impl PromptOptions {
+    pub fn read(&self) -> Result<String> {
+        let prompt = match &self.prompt_file {
+            None => self.prompt.clone().unwrap_or_default(),
+            Some(path) => read_file_or_stdin(path, turn::MAX_PROMPT_BYTES)
+                .or_refuse(format_args!("cannot read the prompt from {}", path.display()))?,
+        };
+        turn::check_prompt(&prompt)?;
+        Ok(prompt)
+    }
+}
+
+pub fn read_file_or_stdin(path: &Path, limit: u64) -> io::Result<String> {
+    if path == "-" { files::read_text(io::stdin(), limit) } else { files::read_text(File::open(path)?, limit) }
+}
+
+#[derive(Args)]
+pub struct LimitOptions {
+    /// The longest a turn may take, such as 90s or 2h [default: 1h]
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    timeout: Option<Duration>,
+    /// The longest the vendor may be silent [default: 10m]
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    idle_timeout: Option<Duration>,
+    /// The longest that failed attempts may be retried [default: 30s]
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    retry_for: Option<Duration>,
+}
+
+impl From<&LimitOptions> for Limits {
+    fn from(options: &LimitOptions) -> Self {
+        Self { timeout: options.timeout, idle_timeout: options.idle_timeout, retry_for: options.retry_for }
+    }
+}

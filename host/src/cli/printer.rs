@@ -1,0 +1,124 @@
+//! Stdout: answers, results and tables.
+
+use std::io::{self, BufWriter, IsTerminal, Write};
+use std::thread;
+
+use serde::Serialize;
+use tokio::sync::{mpsc, oneshot};
+
+use super::console;
+use crate::error::{Error, Result};
+use crate::process::Waiter;
+use crate::text;
+use crate::turn::{Class, Outcome};
+
+/// Writes on a thread of its own, so that a stalled reader cannot hold off a timeout or Ctrl-C.
+pub struct Printer {
+    sender: mpsc::Sender<String>,
+    finished: oneshot::Receiver<io::Result<()>>,
+}
+
+impl Printer {
+    /// With `verbatim`, an answer that is not going to a terminal gets no final line end added.
+    pub fn start(verbatim: bool) -> Self {
+        let ((sender, mut receiver), (done, finished)) = (mpsc::channel::<String>(2), oneshot::channel());
+        thread::spawn(move || {
+            let mut print = || {
+                let (terminal, mut mid_line) = (io::stdout().is_terminal(), false);
+                let mut stdout = crate::files::raw_stdout();
+                let mut print = |text: &str| match terminal {
+                    true => console::share_terminal(text, |text| stdout.write_all(text.as_bytes())),
+                    false => stdout.write_all(text.as_bytes()),
+                };
+                while let Some(text) = receiver.blocking_recv() {
+                    if !text.is_empty() {
+                        mid_line = !text.ends_with('\n');
+                        print(&text)?;
+                    }
+                }
+                if mid_line && (terminal || !verbatim) { print("\n") } else { Ok(()) }
+            };
+            let _ = done.send(print());
+        });
+        Self { sender, finished }
+    }
+
+    pub fn sender(&self) -> mpsc::Sender<String> {
+        self.sender.clone()
+    }
+
+    /// Prints whatever text the outcome holds, and waits until all is written. A failure to do so changes the outcome.
+    pub fn finish(self, waiter: &mut Waiter, outcome: &mut Outcome, print_held: bool) {
+        let Self { sender, finished } = self;
+        // After a cancel, a reader that has stalled is given only a moment.
+        let patience = if outcome.class == Class::Cancelled {
+            std::time::Duration::from_millis(200)
+        } else {
+            std::time::Duration::MAX
+        };
+        let mut wait = |future: std::pin::Pin<&mut dyn Future<Output = io::Result<()>>>| match waiter
+            .wait(async { tokio::time::timeout(patience, future).await })
+        {
+            Ok(result) => result.unwrap_or(Ok(())),
+            Err(signal) => Err(io::Error::new(io::ErrorKind::Interrupted, format!("stopped by {signal}"))),
+        };
+        let mut sent = Ok(());
+        if print_held {
+            // If the thread has stopped taking text, it has the reason.
+            sent = outcome.text.read(|piece| wait(std::pin::pin!(async { sender.send(piece).await.or(Ok(())) })));
+        }
+        drop(sender);
+        if let Err(cause) = sent.and_then(|()| wait(std::pin::pin!(async { finished.await.unwrap_or(Ok(())) })))
+            && matches!(outcome.class, Class::Ok | Class::Cancelled)
+        {
+            let stopped = matches!(cause.kind(), io::ErrorKind::BrokenPipe | io::ErrorKind::Interrupted);
+            let Error { message, hint, .. } = stdout_error(&cause);
+            (outcome.class, outcome.message, outcome.hint) =
+                (if stopped { Class::Cancelled } else { Class::Unknown }, Some(message), hint);
+        }
+    }
+}
+
+fn stdout_error(cause: &io::Error) -> Error {
+    Error::failed(format!("cannot write to stdout: {cause}")).hint("check the program or file that stdout goes to")
+}
+
+/// Writes through a buffer. A reader that has left is no error, as with `| head`.
+pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    let mut stdout = BufWriter::with_capacity(64 << 10, crate::files::raw_stdout());
+    match write(&mut stdout).and_then(|()| stdout.flush()) {
+        Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => Err(stdout_error(&cause)),
+        _ => Ok(()),
+    }
+}
+
+pub fn print_json(value: &impl Serialize) -> Result<()> {
+    print(|stdout| {
+        serde_json::to_writer(&mut *stdout, value)?;
+        stdout.write_all(b"\n")
+    })
+}
+
+/// Tells stderr what the answer does not say.
+pub fn report(outcome: &Outcome) {
+    console::end_turn();
+    for denial in outcome.denials.iter().flatten() {
+        console::say(format_args!("refused tool call: {} {}", denial.tool, text::one_line(&denial.summary, 200)));
+    }
+    if outcome.class != Class::Ok {
+        let mut message = outcome.message.clone().unwrap_or_default();
+        if let Some(source) =
+            outcome.auth_source.as_ref().filter(|_| matches!(outcome.class, Class::Auth | Class::Quota))
+        {
+            message += &format!("\n  credentials: {source}");
+        }
+        if let Some(seconds) = outcome.retry_after_s {
+            message += &format!("\n  retry after: {}", text::duration(std::time::Duration::from_secs(seconds)));
+        }
+        if outcome.partial {
+            message += "\n  the answer is partial";
+        }
+        let label: &dyn std::fmt::Display = if outcome.class == Class::Refused { &"error" } else { &outcome.class };
+        console::explain(label, &message, outcome.hint.as_deref());
+    }
+}

@@ -1,0 +1,104 @@
+//! Layered configuration: built-in, the user's folder, then `--config-dir`.
+
+mod duration;
+pub mod folders;
+mod layer;
+mod schema;
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+pub use duration::{Span, parse_duration};
+use layer::Source;
+pub use schema::{CliProfile, Grants, PluginRef, Settings};
+
+use crate::error::{Context, Error, Result};
+use crate::files;
+
+/// Each built-in file's path under `config/`, and its text.
+const BUILT_IN: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/config.rs"));
+
+/// Far above any real profile, and quick to refuse.
+const MAX_FILE_BYTES: u64 = 1 << 20;
+
+pub struct Config {
+    /// The layers above the built-in one, lowest first.
+    folders: Vec<PathBuf>,
+    /// Each layer's `config.toml`.
+    general: Vec<Source>,
+    pub settings: Settings,
+}
+
+impl Config {
+    pub fn load(config_dir: Option<&Path>) -> Result<Self> {
+        let mut folders: Vec<PathBuf> = folders::config().into_iter().collect();
+        if let Some(folder) = config_dir {
+            let found = fs::read_dir(folder).and_then(|_| fs::canonicalize(folder));
+            folders.push(found.or_refuse(format_args!("cannot read --config-dir {}", folder.display()))?);
+        }
+        let general = sources(&folders, "config.toml")?;
+        let settings = layer::merge(general.iter().map(|source| (source, None)))?;
+        Ok(Self { folders, general, settings })
+    }
+
+    /// The profile of a vendor's program.
+    pub fn cli(&self, name: &str) -> Result<CliProfile> {
+        let mut profile: CliProfile = self.profile("cli", "vendor", name)?;
+        name.clone_into(&mut profile.name);
+        if profile.command.first().is_none_or(String::is_empty) {
+            return Err(missing_key("cli", name, r#"command = ["PROGRAM"]"#));
+        }
+        let adapter = profile.adapter.as_ref().ok_or_else(|| missing_key("cli", name, r#"adapter = "text""#))?;
+        if let Some(granted) = self.settings.grants.get(&adapter.to_string()) {
+            profile.grants.variables.extend_from_slice(&granted.variables);
+            profile.grants.read.extend_from_slice(&granted.read);
+        }
+        Ok(profile)
+    }
+
+    /// The names of the files in a subfolder of any layer, without their extension.
+    pub fn names(&self, subfolder: &str, extension: &str) -> Vec<String> {
+        let built_in =
+            BUILT_IN.iter().filter_map(|(path, _)| Path::new(path).strip_prefix(subfolder).ok().map(PathBuf::from));
+        let entries = self.folders.iter().filter_map(|folder| fs::read_dir(folder.join(subfolder)).ok()).flatten();
+        let paths = built_in.chain(entries.flatten().map(|entry| entry.path()));
+        let stems = paths.filter_map(|path| Some(path.file_name()?.to_str()?.strip_suffix(extension)?.to_owned()));
+        stems.filter(|name| is_name(name)).collect::<BTreeSet<_>>().into_iter().collect()
+    }
+
+    /// Merges the defaults under `[kind]` in `config.toml` with each layer's `kind.d/NAME.toml`.
+    fn profile<T: serde::de::DeserializeOwned>(&self, kind: &str, noun: &str, name: &str) -> Result<T> {
+        let own = if is_name(name) { sources(&self.folders, &format!("{kind}.d/{name}.toml"))? } else { Vec::new() };
+        if own.is_empty() {
+            return Err(Error::unknown(noun, name, &self.names(&format!("{kind}.d"), ".toml")));
+        }
+        let defaults = self.general.iter().map(|source| (source, Some(kind)));
+        layer::merge(defaults.chain(own.iter().map(|source| (source, None))))
+    }
+}
+
+/// Whether a word can name a file of ours without becoming a path.
+pub fn is_name(word: &str) -> bool {
+    word.len() <= 100
+        && word.starts_with(|c| c != '.')
+        && word.chars().all(|c| c.is_alphanumeric() || "._-".contains(c))
+}
+
+fn missing_key(kind: &str, name: &str, example: &str) -> Error {
+    let key = example.split(' ').next().unwrap_or_default();
+    Error::refused(format!("profile `{name}` has no `{key}`"))
+        .hint(format!("add a line such as {example} to {kind}.d/{name}.toml"))
+}
+
+/// One file from each layer that has it, lowest first.
+fn sources(folders: &[PathBuf], relative: &str) -> Result<Vec<Source>> {
+    let built_in = BUILT_IN.iter().filter(|(path, _)| *path == relative);
+    let mut sources: Vec<_> = built_in.map(|&(path, text)| Source { path: path.into(), text: text.into() }).collect();
+    for path in folders.iter().map(|folder| folder.join(relative)) {
+        let text = files::if_found(File::open(&path).and_then(|file| files::read_text(file, MAX_FILE_BYTES)));
+        let text = text.or_refuse(format_args!("cannot read {}", path.display()))?;
+        sources.extend(text.map(|text| Source { path, text: text.into() }));
+    }
+    Ok(sources)
+}

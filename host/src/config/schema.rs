@@ -1,0 +1,104 @@
+//! The keys of `config.toml` and of the profiles.
+
+use std::collections::BTreeMap;
+use std::fmt::{self, Display};
+use std::path::PathBuf;
+
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use super::Span;
+
+/// `config.toml`.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    /// Defaults for every CLI profile. They are merged into each as it is read.
+    cli: CliProfile,
+    /// What a plugin may do in every profile that names it as its adapter.
+    pub grants: BTreeMap<String, Grants>,
+    pub redact: Redact,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Redact {
+    pub prefixes: Vec<String>,
+    /// Variables that hold a secret, although their names do not say so.
+    pub variables: Vec<String>,
+}
+
+/// `cli.d/NAME.toml`.
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct CliProfile {
+    #[serde(skip)]
+    pub name: String,
+    pub command: Vec<String>,
+    pub adapter: Option<PluginRef>,
+    pub classifier: Option<PluginRef>,
+    pub input_box: Option<PluginRef>,
+    pub model: Option<String>,
+    pub effort: Option<String>,
+    pub timeout: Option<Span>,
+    pub idle_timeout: Option<Span>,
+    pub retry_for: Option<Span>,
+    pub env: BTreeMap<String, Variable>,
+    pub grants: Grants,
+    pub settings: Map<String, Value>,
+}
+
+/// A plugin's rights beyond computing.
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Grants {
+    /// The variables that an adapter may read and set for its program.
+    pub variables: Vec<String>,
+    /// The folders whose files it may ask about.
+    pub read: Vec<String>,
+}
+
+/// A variable's value, or `false` to unset it.
+#[derive(Clone, Deserialize)]
+#[serde(try_from = "Value")]
+pub struct Variable(pub Option<String>);
+
+impl TryFrom<Value> for Variable {
+    type Error = &'static str;
+
+    fn try_from(value: Value) -> Result<Self, Self::Error> {
+        match value {
+            Value::Bool(false) => Ok(Self(None)),
+            Value::String(text) => Ok(Self(Some(text))),
+            Value::Number(number) if !number.is_f64() => Ok(Self(Some(number.to_string()))),
+            _ => Err("a variable is a quoted string, or false to unset it"),
+        }
+    }
+}
+
+/// A plugin, as a key names it.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(from = "String")]
+pub enum PluginRef {
+    Name(String),
+    File(PathBuf),
+}
+
+impl From<String> for PluginRef {
+    fn from(value: String) -> Self {
+        if value.ends_with(".wasm") || value.contains(std::path::is_separator) {
+            Self::File(value.into())
+        } else {
+            Self::Name(value)
+        }
+    }
+}
+
+impl Display for PluginRef {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Name(name) => name.fmt(formatter),
+            Self::File(path) => path.display().fmt(formatter),
+        }
+    }
+}

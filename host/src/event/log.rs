@@ -1,0 +1,147 @@
+//! Appends events to a file that other processes may be appending to.
+
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use serde_json::Value;
+
+use super::{Kind, Redactor};
+use crate::error::{Context, Error, Result};
+use crate::files;
+
+/// Events are written before every wait, and also when this many bytes have gathered.
+const FLUSH_BYTES: usize = 256 << 10;
+
+/// A handle on the log, or on none. Clones share one sequence.
+#[derive(Clone)]
+pub struct Log {
+    writer: Option<Arc<Mutex<Writer>>>,
+    pub redactor: Redactor,
+}
+
+struct Writer {
+    file: File,
+    path: PathBuf,
+    /// Whether it is a regular file, which can be read back and may have other writers.
+    regular: bool,
+    /// Tells this process's events from another's in the same file.
+    run: String,
+    sequence: u64,
+    /// The time of the events that have gathered, since they come from one wake-up.
+    timestamp: Option<String>,
+    pending: Vec<u8>,
+    failure: Option<Error>,
+}
+
+impl Log {
+    pub fn open(path: Option<&Path>, redactor: Redactor) -> Result<Self> {
+        let Some(path) = path else { return Ok(Self { writer: None, redactor }) };
+        // Holding a pipe open for reading too would hide that its reader has gone.
+        let regular = path.metadata().map_or(true, |found| found.is_file());
+        let file = files::private_file().append(true).read(regular).open(path);
+        let file = file.or_refuse(format_args!("cannot open the log {}", path.display()));
+        let file = file.map_err(|error| error.hint("give --log a file in a folder that you can write to"))?;
+        if regular {
+            files::make_private(&file).or_refuse(format_args!("cannot make the log {} private", path.display()))?;
+        }
+        let run = format!("{:08x}", fastrand::u32(..));
+        let writer = Writer {
+            file,
+            path: path.into(),
+            regular,
+            run,
+            sequence: 0,
+            timestamp: None,
+            pending: Vec::new(),
+            failure: None,
+        };
+        Ok(Self { writer: Some(Arc::new(Mutex::new(writer))), redactor })
+    }
+
+    pub fn path(&self) -> Option<PathBuf> {
+        self.writer().map(|writer| writer.path.clone())
+    }
+
+    pub fn is_on(&self) -> bool {
+        self.writer.is_some()
+    }
+
+    /// Adds an event, without its secrets. The payload is made only if there is a log.
+    pub fn emit(&self, kind: Kind, payload: impl FnOnce() -> Value) {
+        if self.is_on() {
+            let mut payload = payload();
+            self.redactor.redact_json(&mut payload);
+            self.emit_unredacted(kind, |line| {
+                for (key, value) in payload.as_object().into_iter().flatten() {
+                    let _ = write!(line, "\"{key}\":{value},");
+                }
+            });
+        }
+    }
+
+    /// Adds an event whose `fields` are written as they are, each followed by a comma.
+    pub(super) fn emit_unredacted(&self, kind: Kind, fields: impl FnOnce(&mut Vec<u8>)) {
+        let Some(mut writer) = self.writer() else { return };
+        let Writer { sequence, timestamp, pending, run, .. } = &mut *writer;
+        *sequence += 1;
+        let timestamp = timestamp.get_or_insert_with(|| format!("{:.6}", jiff::Timestamp::now()));
+        pending.extend_from_slice(b"{\"seq\":");
+        let _ = serde_json::to_writer(&mut *pending, sequence);
+        for piece in [",\"ts\":\"", timestamp, "\",\"kind\":\"", kind.name(), "\",\"payload\":{"] {
+            pending.extend_from_slice(piece.as_bytes());
+        }
+        fields(pending);
+        for piece in ["\"run\":\"", run, "\"}}\n"] {
+            pending.extend_from_slice(piece.as_bytes());
+        }
+        if pending.len() >= FLUSH_BYTES {
+            writer.flush();
+        }
+    }
+
+    /// Hands what has gathered to the system, where it survives a kill. Fails if any write has failed.
+    pub fn flush(&self) -> Result<()> {
+        let Some(mut writer) = self.writer() else { return Ok(()) };
+        writer.flush();
+        writer.failure.clone().map_or(Ok(()), Err)
+    }
+
+    fn writer(&self) -> Option<MutexGuard<'_, Writer>> {
+        self.writer.as_ref().map(|writer| writer.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+}
+
+impl Writer {
+    fn flush(&mut self) {
+        if !self.pending.is_empty() {
+            let written = self.append().or_refuse(format_args!("cannot write the log {}", self.path.display()));
+            if let Err(error) = written {
+                self.failure.get_or_insert(error.hint("free some space, or give --log another file"));
+            }
+        }
+        self.pending.clear();
+        self.timestamp = None;
+    }
+
+    fn append(&mut self) -> io::Result<()> {
+        if !self.regular {
+            return self.file.write_all(&self.pending);
+        }
+        self.file.lock()?;
+        // A writer that was killed in mid-line must not take our first event with it.
+        let mut last = [b'\n'];
+        if self.file.seek(SeekFrom::End(-1)).and_then(|_| self.file.read(&mut last)).is_ok() && last != [b'\n'] {
+            self.pending.insert(0, b'\n');
+        }
+        let written = self.file.write_all(&self.pending);
+        self.file.unlock().and(written)
+    }
+}
+
+impl Drop for Writer {
+    fn drop(&mut self) {
+        self.flush();
+    }
+}

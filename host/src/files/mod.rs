@@ -1,0 +1,77 @@
+//! Reading users' files, and keeping our own private and whole.
+
+mod unix;
+
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+
+pub use unix::{create_private_folder, is_executable, make_private, open_without_waiting, private_file, raw_stdout};
+
+/// Reads at most `limit` bytes, and refuses more without reading them.
+pub fn read_bounded(source: impl Read, limit: u64) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    if source.take(limit + 1).read_to_end(&mut bytes)? as u64 > limit {
+        return Err(io::Error::new(
+            io::ErrorKind::FileTooLarge,
+            format!("it is larger than the limit of {} MiB", limit >> 20),
+        ));
+    }
+    Ok(bytes)
+}
+
+/// Reads text as people save it: UTF-8, or whatever its byte order mark says.
+pub fn read_text(source: impl Read, limit: u64) -> io::Result<String> {
+    match encoding_rs::UTF_8.decode(&read_bounded(source, limit)?) {
+        (text, _, false) => Ok(text.into_owned()),
+        _ => Err(io::Error::new(io::ErrorKind::InvalidData, "it is not valid UTF-8; save it as UTF-8")),
+    }
+}
+
+/// Turns "no such file" into `None`.
+pub fn if_found<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+/// Replaces a private file, so that a reader sees all of the old one or all of the new.
+pub fn write_atomically(path: &Path, content: &[u8]) -> io::Result<()> {
+    let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(Path::new(".")))?;
+    file.write_all(content)?;
+    file.persist(path)?;
+    Ok(())
+}
+
+/// Waits for the only lock on a file of this name. It is released when dropped, or when the process dies.
+pub fn lock(path: &Path) -> io::Result<File> {
+    let file = private_file().write(true).open(path)?;
+    file.lock()?;
+    Ok(file)
+}
+
+/// Makes an absolute path canonical, following links, although its end may not exist.
+pub fn resolve(path: &Path) -> io::Result<PathBuf> {
+    // The system's own limit on a chain of links.
+    fn follow(path: &Path, links_left: u8) -> io::Result<PathBuf> {
+        if let Some(real) = if_found(fs::canonicalize(path))? {
+            return Ok(real);
+        }
+        let (Some(parent), Some(name)) = (path.parent(), path.file_name()) else {
+            return Err(io::ErrorKind::NotFound.into());
+        };
+        let parent = follow(parent, links_left)?;
+        match (fs::read_link(parent.join(name)), links_left.checked_sub(1)) {
+            (Ok(target), Some(links_left)) => follow(&parent.join(target), links_left),
+            (Ok(_), None) => Err(io::Error::other("too many links")),
+            (Err(_), _) => Ok(parent.join(name)),
+        }
+    }
+    follow(path, 40)
+}
+
+/// The SHA-256 of some bytes, in hex.
+pub fn sha256(bytes: &[u8]) -> String {
+    format!("{:x}", <sha2::Sha256 as sha2::Digest>::digest(bytes))
+}

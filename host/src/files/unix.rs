@@ -1,0 +1,76 @@
+//! Ownership and modes on Unix.
+
+use std::fs::{self, DirBuilder, File, OpenOptions};
+use std::io;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::path::Path;
+
+use rustix::event::{PollFd, PollFlags, poll};
+
+pub fn user_id() -> u32 {
+    rustix::process::geteuid().as_raw()
+}
+
+/// Options that create a file for its owner alone.
+pub fn private_file() -> OpenOptions {
+    let mut options = OpenOptions::new();
+    options.create(true).mode(0o600);
+    options
+}
+
+/// Opens a file for reading, even a FIFO that has no writer.
+pub fn open_without_waiting(path: &Path) -> io::Result<File> {
+    OpenOptions::new().read(true).custom_flags(libc::O_NONBLOCK).open(path)
+}
+
+/// Makes sure of a folder that only this user can enter.
+pub fn create_private_folder(path: &Path) -> io::Result<()> {
+    let Some(found) = super::if_found(fs::metadata(path))? else {
+        DirBuilder::new().recursive(true).mode(0o700).create(path)?;
+        return create_private_folder(path);
+    };
+    if !found.is_dir() {
+        Err(io::ErrorKind::NotADirectory.into())
+    } else if found.uid() != user_id() || fs::symlink_metadata(path)?.uid() != user_id() {
+        Err(io::Error::new(io::ErrorKind::PermissionDenied, "it belongs to another user"))
+    } else if found.mode() & 0o077 != 0 {
+        fs::set_permissions(path, fs::Permissions::from_mode(found.mode() & 0o700))
+    } else {
+        Ok(())
+    }
+}
+
+pub fn is_executable(path: &Path) -> bool {
+    path.is_file() && rustix::fs::access(path, rustix::fs::Access::EXEC_OK).is_ok()
+}
+
+/// Takes an open file away from everyone but its owner.
+pub fn make_private(file: &File) -> io::Result<()> {
+    let found = file.metadata()?;
+    if found.mode() & 0o077 != 0 && found.uid() == user_id() {
+        file.set_permissions(fs::Permissions::from_mode(0o600))?;
+    }
+    Ok(())
+}
+
+/// Stdout without the library's line buffer, which would split every write at its last line end.
+pub fn raw_stdout() -> impl io::Write {
+    struct Raw;
+    impl io::Write for Raw {
+        fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+            let stdout = rustix::stdio::stdout();
+            loop {
+                match rustix::io::write(stdout, bytes) {
+                    // A parent may hand us a pipe that it has made non-blocking.
+                    Err(rustix::io::Errno::AGAIN) => poll(&mut [PollFd::new(&stdout, PollFlags::OUT)], None)?,
+                    written => return Ok(written?),
+                };
+            }
+        }
+
+        fn flush(&mut self) -> io::Result<()> {
+            Ok(())
+        }
+    }
+    Raw
+}

@@ -1,0 +1,5 @@
+//! The network. Only this folder opens a connection.
+
+mod server;
+
+pub use server::{Piece, Reply, Server};

@@ -1,0 +1,21 @@
+//! Runs any coding agent or model API from a script, and says truthfully what happened.
+//!
+//! Each folder is a capability, and imports point down this list.
+
+pub mod cli;
+
+mod demo;
+mod stub;
+
+mod turn;
+
+mod event;
+mod http;
+mod plugin;
+mod process;
+
+mod config;
+
+mod error;
+mod files;
+mod text;

@@ -1,0 +1,88 @@
+//! One instance of a plugin, in one of its roles.
+
+use std::fmt::Display;
+
+use wasmtime::Store;
+
+use super::Plugins;
+use super::sandbox::{self, Sandbox};
+use super::wit::{Action, Refusal, classifier, cli_adapter};
+use crate::config::{Grants, PluginRef};
+use crate::error::{Error, Kind, Result};
+
+pub struct Role<Guest> {
+    name: String,
+    store: Store<Sandbox>,
+    guest: Guest,
+}
+
+fn fault(plugin: impl Display, what: impl Display) -> Error {
+    let error = Error::failed(format!("plugin `{plugin}` {what}"))
+        .hint("report it to the plugin's author, with a --bypass --log");
+    Error { kind: Kind::PluginFault, ..error }
+}
+
+impl<Guest> Role<Guest> {
+    /// The error for an answer that breaks the interface's rules.
+    pub fn fault(&self, what: impl Display) -> Error {
+        fault(&self.name, what)
+    }
+
+    fn call<T>(&mut self, call: impl FnOnce(&Guest, &mut Store<Sandbox>) -> wasmtime::Result<T>) -> Result<T> {
+        sandbox::call(&mut self.store, |store| call(&self.guest, store)).map_err(|what| self.fault(what))
+    }
+}
+
+impl From<Refusal> for Error {
+    fn from(refusal: Refusal) -> Self {
+        Self { hint: refusal.hint, ..Self::refused(refusal.message) }
+    }
+}
+
+macro_rules! role {
+    ($role:ident, $interface:ident, $key:literal, $noun:literal) => {
+        pub type $role = Role<$interface::Guest>;
+
+        impl $role {
+            pub fn load(plugins: &Plugins, plugin: &PluginRef, grants: &Grants) -> Result<Self> {
+                let linked = plugins.load(plugin, $key)?;
+                let exports = $interface::GuestIndices::new(&linked).map_err(|error| {
+                    Error::refused(format!("plugin `{plugin}` is not {}: {error:#}", $noun)).hint(concat!(
+                        "name another plugin as the `",
+                        $key,
+                        "`"
+                    ))
+                })?;
+                let mut store = sandbox::store(&grants.read);
+                let guest = sandbox::call(&mut store, |store| {
+                    let instance = linked.instantiate(&mut *store)?;
+                    exports.load(store, &instance)
+                });
+                Ok(Self { name: plugin.to_string(), store, guest: guest.map_err(|what| fault(plugin, what))? })
+            }
+        }
+    };
+}
+
+role!(CliAdapter, cli_adapter, "adapter", "a CLI adapter");
+role!(Classifier, classifier, "classifier", "a classifier");
+
+impl CliAdapter {
+    pub fn describe(&mut self, settings: &String) -> Result<cli_adapter::Description> {
+        Ok(self.call(|guest, store| guest.call_describe(store, settings))??)
+    }
+
+    pub fn start(&mut self, request: &cli_adapter::Request) -> Result<cli_adapter::Launch> {
+        Ok(self.call(|guest, store| guest.call_start(store, request))??)
+    }
+
+    pub fn step(&mut self, input: &cli_adapter::Input) -> Result<Vec<Action>> {
+        self.call(|guest, store| guest.call_step(store, input))
+    }
+}
+
+impl Classifier {
+    pub fn classify(&mut self, evidence: &classifier::Evidence) -> Result<Option<classifier::Verdict>> {
+        self.call(|guest, store| guest.call_classify(store, evidence))
+    }
+}

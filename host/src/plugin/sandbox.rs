@@ -1,0 +1,142 @@
+//! What a plugin can reach: an empty WASI, and questions about the folders that it was granted.
+
+use std::io::{self, Read, Seek, SeekFrom};
+use std::path::PathBuf;
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use wasmtime::component::{Component, HasSelf, InstancePre, Linker, Resource, ResourceTable};
+use wasmtime::{Store, StoreLimits, StoreLimitsBuilder, Trap};
+use wasmtime_wasi::p2::DynPollable;
+use wasmtime_wasi::p2::bindings::clocks::monotonic_clock;
+use wasmtime_wasi::p2::pipe::MemoryOutputPipe;
+use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
+
+use super::engine::{self, ENGINE, TICK};
+use super::wit::questions::{self, Unanswered};
+use crate::config::folders;
+use crate::{files, text};
+
+/// Hundreds of times what the largest event takes, and short enough that a loop is soon reported.
+const CALL_DEADLINE: Duration = Duration::from_secs(2);
+/// Room for the largest event, its parsed form and a copy.
+const MAX_MEMORY_BYTES: usize = 256 << 20;
+const MAX_RETURNED_BYTES: usize = 64 << 20;
+const MAX_ANSWERED_BYTES: u32 = 4 << 20;
+
+pub struct Sandbox {
+    wasi: WasiCtx,
+    resources: ResourceTable,
+    limits: StoreLimits,
+    /// Kept only to explain a fault, since a panic's message goes there.
+    stderr: MemoryOutputPipe,
+    readable: Vec<String>,
+}
+
+pub fn link(component: &Component) -> wasmtime::Result<InstancePre<Sandbox>> {
+    static LINKER: LazyLock<Linker<Sandbox>> = LazyLock::new(|| {
+        let mut linker = Linker::new(&ENGINE);
+        let linked = wasmtime_wasi::p2::add_to_linker_sync(linker.allow_shadowing(true))
+            .and_then(|()| monotonic_clock::add_to_linker::<_, HasSelf<_>>(&mut linker, |sandbox| sandbox))
+            .and_then(|()| questions::add_to_linker::<_, HasSelf<_>>(&mut linker, |sandbox| sandbox));
+        linked.expect("shadowing is allowed");
+        linker
+    });
+    LINKER.instantiate_pre(component)
+}
+
+/// A store for one instance, which may ask about the `readable` folders.
+pub fn store(readable: &[String]) -> Store<Sandbox> {
+    let stderr = MemoryOutputPipe::new(64 << 10);
+    let mut wasi = WasiCtx::builder();
+    wasi.stderr(stderr.clone()).allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false).max_random_size(1 << 20);
+    let limits = StoreLimitsBuilder::new()
+        .memory_size(MAX_MEMORY_BYTES)
+        .memories(1)
+        .table_elements(100_000)
+        .tables(16)
+        .instances(64);
+    let limits = limits.trap_on_grow_failure(true).build();
+    let mut resources = ResourceTable::new();
+    resources.set_max_capacity(1000);
+    let mut store =
+        Store::new(&ENGINE, Sandbox { wasi: wasi.build(), resources, limits, stderr, readable: readable.to_vec() });
+    store.limiter(|sandbox| &mut sandbox.limits);
+    store.set_hostcall_fuel(MAX_RETURNED_BYTES);
+    store
+}
+
+/// Makes one call under the deadline. An error says what the plugin did.
+pub fn call<T>(
+    store: &mut Store<Sandbox>,
+    call: impl FnOnce(&mut Store<Sandbox>) -> wasmtime::Result<T>,
+) -> Result<T, String> {
+    store.set_epoch_deadline(CALL_DEADLINE.div_duration_f64(TICK) as u64);
+    engine::timed(|| call(store)).map_err(|error| {
+        let cause = error.root_cause().to_string();
+        let said = store.data().stderr.contents();
+        let said = String::from_utf8_lossy(&said);
+        match (error.downcast_ref(), said.rsplit_once("panicked at ")) {
+            (Some(Trap::Interrupt), _) => format!("did not return within {}", text::duration(CALL_DEADLINE)),
+            (_, Some((_, panic))) => {
+                format!("panicked at {}", text::one_line(panic.split("note: ").next().unwrap_or(panic), 300))
+            }
+            _ if cause.contains("growing memory") => {
+                format!("asked for more than {} MiB of memory", MAX_MEMORY_BYTES >> 20)
+            }
+            _ if cause.contains("too much data") => format!("returned more than {} MiB", MAX_RETURNED_BYTES >> 20),
+            _ => format!("was stopped: {cause}"),
+        }
+    })
+}
+
+impl WasiView for Sandbox {
+    fn ctx(&mut self) -> WasiCtxView<'_> {
+        WasiCtxView { ctx: &mut self.wasi, table: &mut self.resources }
+    }
+}
+
+/// A clock that stands still, since no deadline can end a sleep inside the host.
+impl monotonic_clock::Host for Sandbox {
+    fn now(&mut self) -> wasmtime::Result<u64> {
+        Ok(0)
+    }
+
+    fn resolution(&mut self) -> wasmtime::Result<u64> {
+        Ok(1)
+    }
+
+    fn subscribe_instant(&mut self, _: u64) -> wasmtime::Result<Resource<DynPollable>> {
+        self.subscribe_duration(0)
+    }
+
+    fn subscribe_duration(&mut self, _: u64) -> wasmtime::Result<Resource<DynPollable>> {
+        wasmtime::bail!("it tried to sleep")
+    }
+}
+
+impl Sandbox {
+    fn granted(&self, path: &str) -> Result<PathBuf, Unanswered> {
+        let path = folders::expand_home(path);
+        let real = Some(path).filter(|path| path.is_absolute()).and_then(|path| files::resolve(&path).ok());
+        let mut roots = self.readable.iter().filter_map(|root| files::resolve(&folders::expand_home(root)).ok());
+        real.filter(|real| roots.any(|root| real.starts_with(root))).ok_or(Unanswered::NotGranted)
+    }
+}
+
+impl questions::Host for Sandbox {
+    fn read_file(&mut self, path: String, max_bytes: u32) -> Result<Vec<u8>, Unanswered> {
+        let (path, wanted) = (self.granted(&path)?, u64::from(max_bytes.min(MAX_ANSWERED_BYTES)));
+        let tail = files::open_without_waiting(&path).and_then(|mut file| {
+            file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(wanted)))?;
+            files::read_bounded(file.take(wanted), wanted)
+        });
+        tail.map_err(|error| {
+            if error.kind() == io::ErrorKind::NotFound { Unanswered::NotFound } else { Unanswered::Unreadable }
+        })
+    }
+
+    fn resolve_path(&mut self, path: String) -> Result<String, Unanswered> {
+        self.granted(&path)?.into_os_string().into_string().map_err(|_| Unanswered::Unreadable)
+    }
+}

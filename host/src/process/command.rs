@@ -1,0 +1,138 @@
+//! What to run, and what came of it.
+
+use std::collections::BTreeMap;
+use std::env;
+use std::ffi::{OsStr, OsString};
+use std::fmt::{self, Display};
+use std::io;
+use std::path::{self, Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::files;
+
+/// As a profile's program, this binary itself.
+const SELF: &str = "@launcher";
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Command {
+    pub program: String,
+    pub arguments: Vec<String>,
+    /// Changes to the inherited variables. `None` unsets one.
+    pub variables: BTreeMap<String, Option<String>>,
+    /// The only variables to inherit, if not all.
+    pub inherit_only: Option<Vec<String>>,
+    pub cwd: PathBuf,
+}
+
+impl Command {
+    /// The value that the program will see.
+    pub fn variable(&self, name: &str) -> Option<OsString> {
+        match self.variables.get(name) {
+            Some(value) => value.as_ref().map(OsString::from),
+            None => env::var_os(name).filter(|_| self.inherits(name.as_ref())),
+        }
+    }
+
+    pub(super) fn environment(&self) -> impl Iterator<Item = (OsString, OsString)> {
+        let changed =
+            |name: &OsStr| name == "PWD" || name.to_str().is_some_and(|name| self.variables.contains_key(name));
+        let inherited = env::vars_os().filter(move |(name, _)| self.inherits(name) && !changed(name));
+        let set = self.variables.iter().filter_map(|(name, value)| Some((name.into(), value.as_ref()?.into())));
+        // Some agents trust PWD over their real folder.
+        inherited.chain(set).chain([("PWD".into(), self.cwd.clone().into())])
+    }
+
+    fn inherits(&self, name: &OsStr) -> bool {
+        self.inherit_only.as_ref().is_none_or(|names| names.iter().any(|listed| name == listed.as_str()))
+    }
+}
+
+/// Finds a command's program. One that is there but not executable is returned too, for the system to refuse.
+pub fn locate(command: &Command) -> io::Result<PathBuf> {
+    if command.program == SELF {
+        return env::current_exe();
+    }
+    if command.program.contains(path::is_separator) {
+        return path::absolute(&command.program);
+    }
+    let search = command.variable("PATH").or_else(|| env::var_os("PATH")).unwrap_or_else(|| "/usr/bin:/bin".into());
+    // A relative entry would let the current folder choose what runs.
+    let candidates =
+        || env::split_paths(&search).filter(|folder| folder.is_absolute()).map(|folder| folder.join(&command.program));
+    let found =
+        candidates().find(|path| files::is_executable(path)).or_else(|| candidates().find(|path| path.is_file()));
+    found.ok_or_else(|| io::Error::from_raw_os_error(libc::ENOENT))
+}
+
+/// How a program ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Status {
+    Code(i32),
+    Signal(i32),
+}
+
+impl Status {
+    pub fn code(self) -> Option<i32> {
+        if let Self::Code(code) = self { Some(code) } else { None }
+    }
+
+    pub fn signal(self) -> Option<i32> {
+        if let Self::Signal(signal) = self { Some(signal) } else { None }
+    }
+}
+
+impl Display for Status {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Code(code) => write!(formatter, "exited with code {code}"),
+            Self::Signal(signal) => write!(formatter, "was killed by signal {signal}"),
+        }
+    }
+}
+
+/// A launch that never happened, with the system's reason.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct LaunchError {
+    pub message: String,
+    pub hint: Option<String>,
+}
+
+impl LaunchError {
+    pub fn new(action: impl Display, error: &io::Error) -> Self {
+        let name = match error.raw_os_error() {
+            Some(libc::ENOENT) => " ENOENT",
+            Some(libc::EACCES) => " EACCES",
+            Some(libc::ENOEXEC) => " ENOEXEC",
+            Some(libc::ENOTDIR) => " ENOTDIR",
+            Some(libc::E2BIG) => " E2BIG",
+            _ => "",
+        };
+        Self { message: format!("agent failed to launch: {action}{name}: {error}"), hint: None }
+    }
+
+    pub(super) fn of_cwd(cwd: &Path, error: &io::Error) -> Self {
+        Self {
+            hint: Some("give --cwd a folder that you can enter".into()),
+            ..Self::new(format_args!("chdir {}", cwd.display()), error)
+        }
+    }
+
+    /// `found` is the program's file, if the search got that far.
+    pub(super) fn of_program(command: &Command, found: Option<&Path>, error: &io::Error) -> Self {
+        let hint = match (error.raw_os_error(), found.filter(|path| path.exists()).map(Path::display)) {
+            (Some(libc::ENOENT), None) => Some("install it, or give its path as the profile's `command`".into()),
+            (Some(libc::ENOENT), Some(path)) => {
+                Some(format!("{path} is there, but its interpreter is not: check its #! line, also for a CRLF"))
+            }
+            (Some(libc::EACCES), Some(path)) => {
+                Some(format!("{path} and its interpreter must be executable files (chmod +x)"))
+            }
+            (Some(libc::ENOEXEC), Some(path)) => {
+                Some(format!("{path} is no program for this machine; a script needs a #! line"))
+            }
+            _ => None,
+        };
+        Self { hint, ..Self::new(format_args!("spawn {}", command.program), error) }
+    }
+}

@@ -1,0 +1,13 @@
+//! Starts programs, and ends their whole trees. Only this folder spawns or signals.
+
+mod command;
+mod identity;
+mod unix;
+mod waiter;
+
+pub use command::{Command, LaunchError, Status, locate};
+pub use identity::{Identity, Pid};
+pub use unix::{
+    Endpoint, Interrupts, Leftover, SUPERVISOR_COMMAND, Stdio, Supervisor, Tree, address_space_is_limited, supervise,
+};
+pub use waiter::Waiter;

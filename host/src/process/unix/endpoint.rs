@@ -1,0 +1,50 @@
+//! Our end of a pipe or a PTY.
+
+use std::io;
+use std::os::fd::OwnedFd;
+
+use rustix::buffer::spare_capacity;
+use tokio::io::Interest;
+use tokio::io::unix::AsyncFd;
+
+use super::system;
+
+/// What a pipe holds by default.
+const FIRST_READ_BYTES: usize = 64 << 10;
+/// What a busy pipe is widened to. More no longer fits the processor's cache.
+const BUSY_READ_BYTES: usize = 256 << 10;
+
+pub struct Endpoint {
+    fd: AsyncFd<OwnedFd>,
+    read_bytes: usize,
+}
+
+impl Endpoint {
+    /// Must be called inside a runtime.
+    pub(super) fn new(fd: OwnedFd) -> io::Result<Self> {
+        rustix::io::ioctl_fionbio(&fd, true)?;
+        // SAFETY: the descriptor is owned, and never replaced.
+        Ok(Self { fd: unsafe { AsyncFd::register(fd) }?, read_bytes: FIRST_READ_BYTES })
+    }
+
+    /// The next bytes, or `None` at the end. It is safe to cancel.
+    pub async fn read(&mut self) -> Option<Vec<u8>> {
+        let read = |fd: &OwnedFd| {
+            let mut bytes = Vec::with_capacity(self.read_bytes);
+            rustix::io::retry_on_intr(|| rustix::io::read(fd, spare_capacity(&mut bytes)))?;
+            Ok(bytes)
+        };
+        // A PTY ends with an error where a pipe ends with no bytes.
+        let bytes = self.fd.async_io(Interest::READABLE, read).await.ok().filter(|bytes| !bytes.is_empty())?;
+        if bytes.len() == FIRST_READ_BYTES && self.read_bytes == FIRST_READ_BYTES {
+            self.read_bytes = BUSY_READ_BYTES;
+            system::widen_pipe(&self.fd, BUSY_READ_BYTES);
+        }
+        Some(bytes)
+    }
+
+    /// Writes some of the bytes, and returns how many. It is safe to cancel.
+    pub async fn write(&self, bytes: &[u8]) -> io::Result<usize> {
+        self.fd.async_io(Interest::WRITABLE, |fd| Ok(rustix::io::retry_on_intr(|| rustix::io::write(fd, bytes))?)).await
+    }
+}

@@ -1,0 +1,22 @@
+//! Processes on Unix. Every program runs under a supervisor, which is this binary again.
+
+mod endpoint;
+mod interrupts;
+mod linux;
+mod protocol;
+mod stdio;
+mod supervisor;
+mod tree;
+
+pub use endpoint::Endpoint;
+pub use interrupts::Interrupts;
+use linux as system;
+pub use protocol::Leftover;
+pub use stdio::Stdio;
+pub use supervisor::{SUPERVISOR_COMMAND, supervise};
+pub use tree::{Supervisor, Tree};
+
+/// Whether `ulimit -v` is in force.
+pub fn address_space_is_limited() -> bool {
+    rustix::process::getrlimit(rustix::process::Resource::As).current.is_some()
+}

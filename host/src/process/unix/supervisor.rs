@@ -1,0 +1,193 @@
+//! The small process between an owner and its program. It ends the program's tree when the owner says so, or dies.
+
+use std::collections::HashMap;
+use std::ffi::{CString, OsStr};
+use std::io::{self, BufRead, BufReader, Read};
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+use std::{env, fs, ptr};
+
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::process::{self, Signal, WaitOptions};
+use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
+
+use super::protocol::{self, Launch, Leftover, Report, SPARE};
+use super::system;
+use crate::process::{Identity, LaunchError, Pid, Status, locate};
+
+/// The first argument that makes this binary a supervisor.
+pub const SUPERVISOR_COMMAND: &str = "__supervise";
+
+/// Time to save and leave after SIGTERM. With it, a hopeless turn is still reported within 3 s.
+const GRACE: Duration = Duration::from_secs(2);
+/// How long after that a process that SIGKILL does not end is given up on.
+const LAST_WAIT: Duration = Duration::from_secs(3);
+/// How often an ending tree is searched for new members.
+const SWEEP: Duration = Duration::from_millis(50);
+
+/// Serves the owner on stdin.
+pub fn supervise() -> io::Result<()> {
+    // In a session of its own, a signal to the owner's group or terminal does not reach it.
+    process::setsid()?;
+    system::become_supervisor()?;
+    let owner = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
+    let (signals, wake) = UnixStream::pair()?;
+    let stop = Arc::new(AtomicBool::new(false));
+    for signal in [SIGTERM, SIGINT, SIGHUP] {
+        signal_hook::flag::register(signal, stop.clone())?;
+    }
+    for signal in [SIGTERM, SIGINT, SIGHUP, SIGCHLD] {
+        signal_hook::low_level::pipe::register(signal, wake.try_clone()?)?;
+    }
+    let streams = protocol::receive_streams(&owner)?;
+    let (mut orders, mut line) = (BufReader::new(&owner), String::new());
+    orders.read_line(&mut line)?;
+    let launch: Launch = serde_json::from_str(&line)?;
+    let last = match spawn(&launch, streams) {
+        Ok(program) => Report::Ended(Watch { owner: &owner, signals, program, exited: false }.run(&stop)),
+        Err(error) => Report::NotStarted(error),
+    };
+    let removed = launch.scratch.map_or(Ok(()), fs::remove_dir_all);
+    protocol::send(&owner, &last).and(removed)
+}
+
+fn spawn(launch: &Launch, [stdin, stdout, stderr]: [OwnedFd; 3]) -> Result<Identity, LaunchError> {
+    let (command, terminal) = (&launch.command, launch.terminal);
+    let path = locate(command).map_err(|error| LaunchError::of_program(command, None, &error))?;
+    env::set_current_dir(&command.cwd).map_err(|error| LaunchError::of_cwd(&command.cwd, &error))?;
+    let started = Exec::new(&path, launch).and_then(|exec| {
+        let mut child = std::process::Command::new(&path);
+        child.stdin(stdin).stdout(stdout).stderr(stderr);
+        let prepare = move || {
+            process::setsid()?;
+            system::die_with_parent()?;
+            if terminal {
+                process::ioctl_tiocsctty(rustix::stdio::stdout())?;
+            }
+            Err(exec.run())
+        };
+        // SAFETY: this process has one thread, so its fork may do anything.
+        let child = unsafe { child.pre_exec(prepare) }.spawn()?;
+        let pid = Pid::try_from(i64::from(child.id())).map_err(io::Error::other)?;
+        Ok(Identity { pid, started: system::process(pid).map_or(0, |found| found.identity.started) })
+    });
+    started.map_err(|error| LaunchError::of_program(command, Some(&path), &error))
+}
+
+/// A plain `execve`. The library's `execvp` would hand a file that is no program to the shell, and hide the cause.
+struct Exec {
+    arguments: Vec<CString>,
+    environment: Vec<CString>,
+}
+
+impl Exec {
+    fn new(path: &Path, launch: &Launch) -> io::Result<Self> {
+        let words = [path.as_os_str()].into_iter().chain(launch.command.arguments.iter().map(OsStr::new));
+        let variables =
+            launch.command.environment().map(|(name, value)| [name.as_bytes(), b"=", value.as_bytes()].concat());
+        Ok(Self {
+            arguments: words.map(|word| CString::new(word.as_bytes())).collect::<Result<_, _>>()?,
+            environment: variables.map(CString::new).collect::<Result<_, _>>()?,
+        })
+    }
+
+    fn run(&self) -> io::Error {
+        let pointers =
+            |strings: &[CString]| strings.iter().map(|string| string.as_ptr()).chain([ptr::null()]).collect::<Vec<_>>();
+        let (arguments, environment) = (pointers(&self.arguments), pointers(&self.environment));
+        // SAFETY: both lists end in null, and their strings outlive the call.
+        unsafe { libc::execve(arguments[0], arguments.as_ptr(), environment.as_ptr()) };
+        io::Error::last_os_error()
+    }
+}
+
+struct Watch<'a> {
+    owner: &'a UnixStream,
+    /// Readable after any signal.
+    signals: UnixStream,
+    program: Identity,
+    exited: bool,
+}
+
+impl Watch<'_> {
+    fn run(mut self, stop: &AtomicBool) -> Vec<Leftover> {
+        self.report(&Report::Started(self.program));
+        loop {
+            let ordered = self.wait(None);
+            if !self.reap() {
+                return Vec::new();
+            }
+            if ordered || stop.load(Ordering::SeqCst) {
+                let mut order = [0];
+                let spare_children = ordered && self.owner.read(&mut order).is_ok() && order == [SPARE];
+                return self.end_tree(spare_children);
+            }
+        }
+    }
+
+    /// A dead owner needs no report.
+    fn report(&self, report: &Report) {
+        let _ = protocol::send(self.owner, report);
+    }
+
+    /// Waits for a signal, and for the time given or else for the owner. Returns whether the owner spoke or left.
+    fn wait(&mut self, limit: Option<Duration>) -> bool {
+        let mut watched = [PollFd::new(&self.signals, PollFlags::IN), PollFd::new(&self.owner, PollFlags::IN)];
+        let count = if limit.is_some() { 1 } else { 2 };
+        let _ = poll(&mut watched[..count], limit.and_then(|limit| limit.try_into().ok()).as_ref());
+        let [signalled, ordered] = watched.map(|watched| !watched.revents().is_empty());
+        if signalled {
+            let _ = self.signals.read(&mut [0; 256]);
+        }
+        ordered
+    }
+
+    /// Collects the children that have ended, and returns whether any is left.
+    fn reap(&mut self) -> bool {
+        loop {
+            match process::wait(WaitOptions::NOHANG) {
+                Ok(Some((pid, status))) if !self.exited && pid.as_raw_pid() == self.program.pid.get() => {
+                    let signal = || Status::Signal(status.terminating_signal().unwrap_or_default());
+                    self.report(&Report::Exited(status.exit_status().map_or_else(signal, Status::Code)));
+                    self.exited = true;
+                }
+                Ok(Some(_)) => {}
+                Ok(None) => return true,
+                Err(_) => return false,
+            }
+        }
+    }
+
+    fn end_tree(&mut self, spare_children: bool) -> Vec<Leftover> {
+        let (began, own_pid) = (Instant::now(), process::getpid().as_raw_pid());
+        let mut seen = HashMap::<Identity, Leftover>::new();
+        while self.reap() && !(spare_children && self.exited) {
+            let (mut members, elapsed) = (system::family(|found| found.parent == own_pid), began.elapsed());
+            members.retain(|member| !spare_children || member.identity == self.program);
+            for member in members {
+                let leftover =
+                    Leftover { pid: member.identity.pid, name: member.name, survived: elapsed > GRACE + LAST_WAIT };
+                let is_new = seen.insert(member.identity, leftover).is_none();
+                if elapsed >= GRACE {
+                    system::signal(member.identity, Signal::KILL);
+                } else if is_new {
+                    // A stopped process has to run to take the first signal.
+                    system::signal(member.identity, Signal::TERM);
+                    system::signal(member.identity, Signal::CONT);
+                }
+            }
+            if elapsed > GRACE + LAST_WAIT {
+                break;
+            }
+            self.wait(Some(SWEEP));
+        }
+        seen.retain(|identity, leftover| *identity != self.program || leftover.survived);
+        seen.into_values().collect()
+    }
+}

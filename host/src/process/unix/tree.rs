@@ -1,0 +1,114 @@
+//! The owner's side of a supervised program.
+
+use std::io;
+use std::net::Shutdown;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Child, Stdio as Redirect};
+
+use rustix::process::Signal;
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
+
+use super::protocol::{self, END, Launch, Leftover, Report, SPARE};
+use super::{SUPERVISOR_COMMAND, Stdio, system};
+use crate::process::{Command, Identity, LaunchError, Status};
+
+/// A supervisor with no program yet. Starting it early lets it load while we do.
+pub struct Supervisor {
+    socket: UnixStream,
+    process: Child,
+}
+
+impl Supervisor {
+    pub fn start() -> Result<Self, LaunchError> {
+        let started = UnixStream::pair().and_then(|(socket, theirs)| {
+            let mut command = std::process::Command::new(system::own_program()?);
+            command.arg0("agent-reaper").arg(SUPERVISOR_COMMAND);
+            let process =
+                command.stdin(OwnedFd::from(theirs)).stdout(Redirect::null()).stderr(Redirect::null()).spawn()?;
+            Ok(Self { socket, process })
+        });
+        started.map_err(|error| LaunchError::new("start its supervisor", &error))
+    }
+
+    /// Runs the program. The supervisor removes the `scratch` folder at the end, even if we were killed.
+    pub async fn launch(self, command: &Command, stdio: Stdio, scratch: Option<&Path>) -> Result<Tree, LaunchError> {
+        let launch = Launch { command: command.clone(), terminal: stdio.terminal, scratch: scratch.map(Into::into) };
+        let connect = async {
+            protocol::send_streams(&self.socket, &stdio.streams)?;
+            drop(stdio);
+            protocol::send(&self.socket, &launch)?;
+            self.socket.set_nonblocking(true)?;
+            let mut reports = BufReader::new(tokio::net::UnixStream::from_std(self.socket.try_clone()?)?).lines();
+            let first = next_report(&mut reports).await.ok_or(io::ErrorKind::UnexpectedEof)?;
+            io::Result::Ok((reports, first))
+        };
+        match connect.await.map_err(|error| LaunchError::new("reach its supervisor", &error))? {
+            (reports, Report::Started(program)) => Ok(Tree { program, reports, exit: None, _supervisor: self }),
+            (_, Report::NotStarted(error)) => Err(error),
+            _ => Err(LaunchError::new("reach its supervisor", &io::ErrorKind::InvalidData.into())),
+        }
+    }
+}
+
+impl Drop for Supervisor {
+    fn drop(&mut self) {
+        let _ = self.socket.shutdown(Shutdown::Both);
+        let _ = self.process.wait();
+    }
+}
+
+type Reports = Lines<BufReader<tokio::net::UnixStream>>;
+
+async fn next_report(reports: &mut Reports) -> Option<Report> {
+    serde_json::from_str(&reports.next_line().await.ok()??).ok()
+}
+
+/// A running program and all its descendants. Dropping it ends them.
+pub struct Tree {
+    pub program: Identity,
+    reports: Reports,
+    exit: Option<Status>,
+    _supervisor: Supervisor,
+}
+
+impl Tree {
+    /// Waits until the program itself has ended. It is safe to cancel.
+    pub async fn exit(&mut self) -> Status {
+        if let Some(status) = self.exit {
+            return status;
+        }
+        let status = match next_report(&mut self.reports).await {
+            Some(Report::Exited(status)) => status,
+            _ => self.orphaned(),
+        };
+        *self.exit.insert(status)
+    }
+
+    /// Ends whatever still runs, or the program alone. Returns how it ended, and the descendants that had to be ended.
+    pub async fn end(mut self, spare_children: bool) -> (Status, Vec<Leftover>) {
+        let _ = self.reports.get_mut().write_all(&[if spare_children { SPARE } else { END }]).await;
+        loop {
+            match next_report(&mut self.reports).await {
+                Some(Report::Exited(status)) => self.exit = Some(status),
+                Some(Report::Ended(leftovers)) => return (self.exit.unwrap_or(KILLED), leftovers),
+                _ => return (self.exit.unwrap_or(self.orphaned()), Vec::new()),
+            }
+        }
+    }
+
+    /// With the supervisor killed, the program's session is all that can still be found.
+    fn orphaned(&self) -> Status {
+        let Identity { pid, started } = self.program;
+        let reused = system::process(pid).is_some_and(|found| found.identity != self.program);
+        for member in system::family(|found| !reused && found.session == pid.get() && found.identity.started >= started)
+        {
+            system::signal(member.identity, Signal::KILL);
+        }
+        KILLED
+    }
+}
+
+const KILLED: Status = Status::Signal(libc::SIGKILL);

@@ -1,0 +1,38 @@
+//! One thread's way of waiting.
+
+use tokio::runtime::{Builder, Runtime};
+
+use super::Interrupts;
+use crate::error::{Context, Result};
+
+/// Runs futures for synchronous code, which calls plugins between the waits, and hears requests to stop.
+pub struct Waiter {
+    interrupts: Interrupts,
+    runtime: Runtime,
+}
+
+impl Waiter {
+    pub fn new() -> Result<Self> {
+        let runtime = Builder::new_current_thread().enable_all().build().or_fail("cannot start waiting")?;
+        let interrupts = runtime.block_on(async { Interrupts::catch() }).or_fail("cannot catch signals")?;
+        Ok(Self { interrupts, runtime })
+    }
+
+    /// Waits for the future, or fails with the name of a signal that asks us to stop.
+    pub fn wait<T>(&mut self, future: impl Future<Output = T>) -> Result<T, &'static str> {
+        self.runtime.block_on(async {
+            // Without a turn of the driver, a source that is always ready would starve signals and timers.
+            tokio::task::yield_now().await;
+            tokio::select! {
+                biased;
+                signal = self.interrupts.next() => Err(signal),
+                value = future => Ok(value),
+            }
+        })
+    }
+
+    /// Waits for something short that must not be left half done.
+    pub fn finish<T>(&self, future: impl Future<Output = T>) -> T {
+        self.runtime.block_on(future)
+    }
+}

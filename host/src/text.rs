@@ -1,0 +1,43 @@
+//! Making other people's text fit to show.
+
+use std::borrow::Cow;
+use std::time::Duration;
+
+/// Writes control characters as escapes, apart from line ends and tabs, so that text cannot drive a terminal.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    let drives = |c: char| c.is_control() && c != '\n' && c != '\t';
+    if !text.contains(drives) {
+        return text.into();
+    }
+    let mut safe = String::with_capacity(text.len());
+    for c in text.replace("\r\n", "\n").chars() {
+        if drives(c) { safe.extend(c.escape_default()) } else { safe.push(c) }
+    }
+    safe.into()
+}
+
+/// The start of a text, printable and on one line.
+pub fn one_line(text: &str, max_chars: usize) -> String {
+    let words = text.split_whitespace().flat_map(|word| word.chars().chain([' ']));
+    let start: String = words.take(max_chars + 2).collect();
+    shortened(&printable(start.trim_end()), max_chars).into_owned()
+}
+
+/// A text cut to a length, with an ellipsis if it was longer.
+pub fn shortened(text: &str, max_chars: usize) -> Cow<'_, str> {
+    match text.char_indices().nth(max_chars) {
+        Some((end, _)) => format!("{}…", &text[..end]).into(),
+        None => text.into(),
+    }
+}
+
+/// A duration as people say it, such as `1m 30s`.
+pub fn duration(duration: Duration) -> String {
+    let rounded = if duration.as_secs() >= 10 { duration.as_secs() * 1000 } else { duration.as_millis() as u64 };
+    format!("{:#}", jiff::SignedDuration::from_millis(rounded.try_into().unwrap_or(i64::MAX)))
+}
+
+/// A count with its noun, such as `2 processes`.
+pub fn counted(count: usize, one: &str, many: &str) -> String {
+    format!("{count} {}", if count == 1 { one } else { many })
+}

@@ -1,0 +1,297 @@
+//! Turns of a vendor's program.
+
+use std::time::{Duration, Instant};
+
+use serde_json::json;
+
+use super::invocation::Vendor;
+use super::outcome::{Class, Outcome};
+use super::program::{Happening, Program};
+use super::record::Record;
+use super::verdict::{Judge, Stop};
+use super::{Host, Notice, Request, Runner, check_prompt};
+use crate::config::CliProfile;
+use crate::error::Result;
+use crate::event::{Capture, Kind, Tap};
+use crate::plugin::wit::Action;
+use crate::plugin::wit::classifier::Stage;
+use crate::plugin::wit::cli_adapter::{Abilities, Input, Mode, OutputKind};
+use crate::process::{Leftover, Supervisor};
+use crate::text;
+
+/// How long a program may take to save and leave after its turn.
+const EXIT_GRACE: Duration = Duration::from_secs(2);
+/// How long a program that was asked to stop its turn may take.
+const CANCEL_GRACE: Duration = Duration::from_secs(1);
+/// How often a classifier is shown a stderr that keeps growing.
+const STDERR_REVIEW: Duration = Duration::from_millis(100);
+const MAX_UNWRITTEN_BYTES: usize = 128 << 20;
+
+/// A conversation with a vendor's program, over one process or one for each turn.
+pub struct Agent {
+    session: Session,
+    judge: Judge,
+}
+
+struct Session {
+    vendor: Vendor,
+    terminal: bool,
+    /// Started before the plugins are loaded, so that both happen at once.
+    spare: Option<Supervisor>,
+    program: Option<Program>,
+    taps: [Tap; 2],
+    wake: Option<Instant>,
+    review_stderr: Option<Instant>,
+    /// When to stop waiting for a program whose turn is over.
+    leave_by: Option<Instant>,
+    asked_before: bool,
+}
+
+impl Agent {
+    pub fn open(host: &Host, profile: CliProfile, request: Request) -> Result<Self> {
+        let terminal = request.executor.is_terminal()?;
+        let spare = Supervisor::start().ok();
+        let vendor = Vendor::load(host, profile, request)?;
+        let structured = vendor.description.output == OutputKind::Structured;
+        let mut judge =
+            Judge::load(&host.plugins, vendor.profile.classifier.as_ref(), vendor.settings.clone(), structured)?;
+        judge.zone = vendor.profile.env.get("TZ").and_then(|zone| zone.0.clone());
+        let taps = [Kind::Stdout, Kind::Stderr].map(|kind| Tap::new(&host.log, kind));
+        let session = Session {
+            vendor,
+            terminal,
+            spare,
+            program: None,
+            taps,
+            wake: None,
+            review_stderr: None,
+            leave_by: None,
+            asked_before: false,
+        };
+        Ok(Self { session, judge })
+    }
+
+    /// Whether all that the program prints is its answer, so that nothing is gained by holding it back.
+    pub fn is_verbatim(&self) -> bool {
+        self.session.vendor.description.output == OutputKind::Verbatim
+    }
+
+    /// Runs one turn. An error means that nothing was started.
+    pub fn ask(&mut self, runner: &mut Runner, prompt: &str) -> Result<Outcome> {
+        check_prompt(prompt)?;
+        let Self { session, judge } = self;
+        session.settle(runner);
+        judge.begin_turn();
+        let vendor = &session.vendor;
+        let outcome = Outcome {
+            vendor: vendor.profile.name.clone(),
+            requested_model: vendor.request.model.clone(),
+            permission: Some(vendor.permission()),
+            conversation_id: vendor.request.resume.clone().filter(|_| session.program.is_some()),
+            tool_calls: vendor.can(Abilities::TOOLS).then_some(0),
+            denials: vendor.can(Abilities::DENIALS).then(Vec::new),
+            ..Outcome::default()
+        };
+        let mut record = Record::new(runner, judge, vendor.request.limits, outcome);
+        let stop = match session.begin(&mut record, prompt)? {
+            Ok(actions) => session.perform(&mut record, actions).and_then(|()| session.follow(&mut record)).err(),
+            Err(stop) => Some(stop),
+        };
+        let outcome = session.conclude(record, stop);
+        if outcome.conversation_id.is_some() && session.vendor.can(Abilities::RESUME) {
+            session.vendor.request.resume.clone_from(&outcome.conversation_id);
+        }
+        Ok(outcome)
+    }
+
+    /// Ends the conversation, and lets the program leave in good order first.
+    pub fn close(mut self, runner: &mut Runner) {
+        self.session.program.iter_mut().for_each(Program::close_stdin);
+        self.session.settle(runner);
+    }
+}
+
+impl Session {
+    /// Sees off an earlier turn's program, unless it is there to take another prompt.
+    fn settle(&mut self, runner: &mut Runner) {
+        let Some(program) = &mut self.program else { return };
+        let leave_by = Instant::now() + EXIT_GRACE;
+        if program.takes_input() && !program.has_ended(&mut runner.waiter) {
+            return;
+        }
+        while let Ok(Happening::Stdout(_) | Happening::Stderr(_)) = runner.waiter.wait(program.next(Some(leave_by)))
+            && Instant::now() < leave_by
+        {}
+        self.end_program(runner, false);
+    }
+
+    /// Gives the prompt to the running program, or starts one. Returns the adapter's first actions.
+    fn begin(&mut self, record: &mut Record, prompt: &str) -> Result<Result<Vec<Action>, Stop>> {
+        (self.wake, self.review_stderr, self.leave_by) = (None, None, None);
+        if self.program.is_some() {
+            return Ok(self.vendor.adapter.step(&Input::Prompt(prompt.to_owned())).map_err(Stop::from));
+        }
+        if std::mem::replace(&mut self.asked_before, true) && self.vendor.request.resume.is_none() {
+            record.warn("the program starts anew, and may not know the earlier turns");
+        }
+        let mode = if self.vendor.request.conversation { Mode::Conversation } else { Mode::Turn };
+        let invocation = self.vendor.invoke(mode, prompt)?;
+        let command = &invocation.command;
+        record.log(Kind::SpawnArgs, || {
+            let names = |set: bool| command.variables.iter().filter(move |(_, value)| value.is_some() == set).map(|(name, _)| name);
+            json!({
+                "vendor": self.vendor.profile.name, "command": command.program, "args": command.arguments, "cwd": command.cwd,
+                "env_set": names(true).collect::<Vec<_>>(), "env_unset": names(false).collect::<Vec<_>>(),
+                "executor": if self.terminal { "pty" } else { "pipe" }, "permission": self.vendor.permission(),
+                "prompt_bytes": prompt.len(),
+            })
+        });
+        record.runner.host.log.flush()?;
+        let supervisor = self.spare.take().map_or_else(Supervisor::start, Ok);
+        Ok(match record.runner.waiter.finish(async { Program::start(supervisor?, &invocation, self.terminal).await }) {
+            Ok(program) => {
+                record.log(Kind::Spawn, || json!({ "pid": program.tree.program.pid }));
+                self.program = Some(program);
+                Ok(invocation.actions)
+            }
+            Err(error) => Err(Stop::NotLaunched(error)),
+        })
+    }
+
+    /// Passes what the program does to the adapter, until the turn is over.
+    fn follow(&mut self, record: &mut Record) -> Result<(), Stop> {
+        loop {
+            let over = record.stage != Stage::Running;
+            self.leave_by = over.then(|| self.leave_by.unwrap_or_else(|| Instant::now() + EXIT_GRACE));
+            let now = Instant::now();
+            if over && self.vendor.request.conversation || self.leave_by.is_some_and(|time| time <= now) {
+                return Ok(());
+            }
+            if self.review_stderr.take_if(|time| *time <= now).is_some() && !over {
+                record.stop_if_hopeless()?;
+            }
+            let alarm = [self.wake, self.review_stderr, self.leave_by].into_iter().flatten().min();
+            let Some(program) = &mut self.program else { return Ok(()) };
+            match record.wait(program.next(alarm)) {
+                // A turn that the vendor has ended keeps its result.
+                Err(Stop::Signal(_) | Stop::Timeout(_) | Stop::Silent(_)) if over => return Ok(()),
+                happening => {
+                    if !self.pass_on(record, happening?)? {
+                        return Ok(());
+                    }
+                }
+            }
+        }
+    }
+
+    /// Returns whether the program still runs.
+    fn pass_on(&mut self, record: &mut Record, happening: Happening) -> Result<bool, Stop> {
+        let capture = record.runner.audience.capture;
+        let input = match happening {
+            Happening::Stdout(bytes) => {
+                self.taps[0].feed(capture, &bytes, |_| ());
+                Input::Stdout(bytes)
+            }
+            Happening::Stderr(bytes) => {
+                self.taps[1].feed(capture, &bytes, |line| show_stderr(record.runner, line));
+                record.judge.hear_stderr(&bytes);
+                self.review_stderr.get_or_insert_with(|| Instant::now() + STDERR_REVIEW);
+                Input::Stderr(bytes)
+            }
+            Happening::Alarm if self.wake.take_if(|time| *time <= Instant::now()).is_some() => Input::Wake,
+            Happening::Alarm => return Ok(true),
+            Happening::Ended(status) => {
+                record.judge.exit = Some(status);
+                Input::Exit(status.into())
+            }
+        };
+        if !matches!(input, Input::Wake) {
+            record.heard();
+        }
+        let actions = self.vendor.adapter.step(&input)?;
+        self.perform(record, actions)?;
+        Ok(record.judge.exit.is_none())
+    }
+
+    fn perform(&mut self, record: &mut Record, actions: Vec<Action>) -> Result<(), Stop> {
+        let Some(program) = &mut self.program else { return Ok(()) };
+        for action in actions {
+            match action {
+                Action::Emit(event) => record.take(event)?,
+                Action::Write(bytes) => {
+                    if program.write(bytes) > MAX_UNWRITTEN_BYTES {
+                        return Err(self.vendor.adapter.fault("wrote far more than its program read").into());
+                    }
+                }
+                Action::CloseStdin => program.close_stdin(),
+                Action::WakeAfter(delay) => self.wake = Some(Instant::now() + Duration::from_millis(delay.into())),
+                Action::TurnOver(error) => record.turn_over(error),
+                Action::GiveUp(obstacle) => return Err(record.give_up(obstacle)),
+            }
+        }
+        Ok(())
+    }
+
+    /// Lets the adapter stop the turn in the vendor's own way. Returns whether the vendor did.
+    fn cancel(&mut self, record: &mut Record) -> Result<bool, Stop> {
+        let actions = self.vendor.adapter.step(&Input::Cancel)?;
+        let asked = actions.iter().any(|action| matches!(action, Action::Write(_)));
+        self.perform(record, actions)?;
+        let deadline = Instant::now() + CANCEL_GRACE;
+        while let Some(program) =
+            self.program.as_mut().filter(|_| asked && record.stage == Stage::Running && Instant::now() < deadline)
+        {
+            let happening = record.runner.waiter.wait(program.next(Some(deadline))).map_err(Stop::Signal)?;
+            if !self.pass_on(record, happening)? {
+                return Ok(false);
+            }
+        }
+        Ok(record.stage != Stage::Running)
+    }
+
+    fn conclude(&mut self, mut record: Record, stop: Option<Stop>) -> Outcome {
+        let in_order = match stop {
+            None => record.judge.exit.is_none(),
+            Some(Stop::Signal(_) | Stop::Timeout(_) | Stop::Silent(_)) => self.cancel(&mut record).unwrap_or(false),
+            Some(_) => false,
+        };
+        let verdict = record.verdict(stop);
+        if !(in_order && self.vendor.request.conversation) {
+            let spare = self.vendor.request.keep_children && verdict.class == Class::Ok;
+            record.outcome.ended_processes = self.end_program(record.runner, spare);
+        }
+        for (survived, fate) in [(false, "ended"), (true, "could not end")] {
+            let listed = record.outcome.ended_processes.iter().filter(|leftover| leftover.survived == survived);
+            let listed: Vec<_> = listed.map(|leftover| format!("{} ({})", leftover.name, leftover.pid)).collect();
+            if !listed.is_empty() {
+                record.warn(&format!(
+                    "{fate} {}: {}",
+                    text::counted(listed.len(), "leftover process", "leftover processes"),
+                    listed.join(", ")
+                ));
+            }
+        }
+        record.conclude(verdict)
+    }
+
+    fn end_program(&mut self, runner: &mut Runner, spare_children: bool) -> Vec<Leftover> {
+        let Some(program) = self.program.take() else { return Vec::new() };
+        self.taps[0].finish(|_| ());
+        self.taps[1].finish(|line| show_stderr(runner, line));
+        let _ = runner.host.log.flush();
+        let by_itself = program.has_exited();
+        let (status, leftovers) = runner.waiter.finish(program.end(spare_children));
+        runner.host.log.emit(Kind::Exit, || {
+            json!({ "exit_code": status.code(), "signal": status.signal(), "ended_by_launcher": !by_itself, "ended_processes": leftovers })
+        });
+        leftovers
+    }
+}
+
+fn show_stderr(runner: &Runner, line: &str) {
+    if runner.audience.diagnose {
+        let line =
+            if runner.audience.capture == Capture::Raw { runner.host.log.redactor.redact(line) } else { line.into() };
+        (runner.audience.notify)(Notice::Diagnostic(&format!("stderr: {line}")));
+    }
+}

@@ -1,0 +1,182 @@
+//! From a profile and a request to a command: what the adapter describes, checked.
+
+use std::fs;
+use std::io::{self, Write};
+use std::path::{self, PathBuf};
+
+use super::{Host, Permission, Request};
+use crate::config::{self, CliProfile};
+use crate::error::{Context, Error, Result};
+use crate::files;
+use crate::plugin::CliAdapter;
+use crate::plugin::wit::cli_adapter::{self, Abilities, Description, Mode, TemporaryFile};
+use crate::plugin::wit::{Action, Pair};
+use crate::process::Command;
+
+/// A vendor's adapter, and a request that it can honour.
+pub struct Vendor {
+    pub profile: CliProfile,
+    pub adapter: CliAdapter,
+    pub description: Description,
+    /// With the profile's defaults filled in.
+    pub request: Request,
+    pub settings: String,
+}
+
+/// One start of the vendor's program.
+pub struct Invocation {
+    pub command: Command,
+    pub actions: Vec<Action>,
+    files: Vec<TemporaryFile>,
+    folder: PathBuf,
+}
+
+impl Vendor {
+    /// Loads the adapter, and refuses whatever it cannot honour.
+    pub fn load(host: &Host, profile: CliProfile, mut request: Request) -> Result<Self> {
+        for (name, value) in &profile.env {
+            host.log.redactor.learn_variable(name, value.0.as_deref().unwrap_or_default());
+        }
+        let plugin = profile.adapter.as_ref().ok_or_else(|| Error::refused("the profile has no adapter"))?;
+        let mut adapter = CliAdapter::load(&host.plugins, plugin, &profile.grants)?;
+        let settings = serde_json::Value::from(profile.settings.clone()).to_string();
+        let description = adapter.describe(&settings)?;
+        request.model = request.model.or_else(|| profile.model.clone());
+        request.effort = request.effort.or_else(|| profile.effort.clone());
+        request.limits = request.limits.or([profile.timeout, profile.idle_timeout, profile.retry_for]);
+        if !description.permissions.is_empty() {
+            request.permission.get_or_insert(Permission::ReadOnly);
+        }
+        let vendor = Self { profile, adapter, description, request, settings };
+        vendor.check()?;
+        Ok(vendor)
+    }
+
+    pub fn can(&self, ability: Abilities) -> bool {
+        self.description.abilities.contains(ability)
+    }
+
+    pub fn permission(&self) -> &'static str {
+        self.request.permission.map_or("unmanaged", Permission::name)
+    }
+
+    fn check(&self) -> Result<()> {
+        let Self { request, description, .. } = self;
+        let cannot =
+            |what: &str, hint: String| Err(Error::refused(format!("`{}` cannot {what}", self.profile.name)).hint(hint));
+        for (flag, value) in [("--model", &request.model), ("--effort", &request.effort), ("--resume", &request.resume)]
+        {
+            // An empty one is usually a script's unset variable, and the vendor would pick its default.
+            if value.as_ref().is_some_and(|value| value.trim().is_empty() || value.starts_with('-')) {
+                return Err(Error::refused(format!("the value of {flag} is empty, or starts with `-`"))
+                    .hint("give a value, or leave the flag out"));
+            }
+        }
+        for (given, ability, what, flag) in [
+            (&request.model, Abilities::MODEL, "choose a model", "--model"),
+            (&request.resume, Abilities::RESUME, "resume a conversation", "--resume"),
+            (&request.system_prompt, Abilities::SYSTEM_PROMPT, "add to the system prompt", "--append-system-prompt"),
+        ] {
+            if given.is_some() && !self.can(ability) {
+                return cannot(what, format!("leave out {flag}"));
+            }
+        }
+        let choices = |flag: &str, choices: Vec<&str>| match choices.is_empty() {
+            true => format!("leave out {flag}"),
+            false => format!("{flag} can be: {}", choices.join(", ")),
+        };
+        if let (Some(effort), Some(efforts)) = (&request.effort, &description.efforts)
+            && !efforts.contains(effort)
+        {
+            return cannot(
+                &format!("use the effort `{effort}`"),
+                choices("--effort", efforts.iter().map(String::as_str).collect()),
+            );
+        }
+        let enforced = |permission: &Permission| description.permissions.contains(&(*permission).into());
+        if let Some(permission) = request.permission.filter(|permission| !enforced(permission)) {
+            let all = [Permission::ReadOnly, Permission::Edit, Permission::Full].into_iter().filter(enforced);
+            return cannot(
+                &format!("enforce the permission `{}`", permission.name()),
+                choices("--permission", all.map(Permission::name).collect()),
+            );
+        }
+        Ok(())
+    }
+
+    /// Has the adapter describe a start. Nothing is written or run yet.
+    pub fn invoke(&mut self, mode: Mode, prompt: &str) -> Result<Invocation> {
+        let (profile, request) = (&self.profile, &self.request);
+        let cwd = path::absolute(request.cwd.clone().unwrap_or_else(|| ".".into()))
+            .or_refuse("cannot find the working folder")?;
+        let mut command = Command {
+            program: profile.command[0].clone(),
+            arguments: profile.command[1..].to_vec(),
+            variables: profile.env.iter().map(|(name, value)| (name.clone(), value.0.clone())).collect(),
+            inherit_only: None,
+            cwd: fs::canonicalize(&cwd).unwrap_or(cwd),
+        };
+        let folder = std::env::temp_dir().join(format!("launcher-{:016x}", fastrand::u64(..)));
+        let granted = self.description.variables.iter().filter(|name| profile.grants.variables.contains(name));
+        let present = granted
+            .filter_map(|name| Some(Pair { name: name.clone(), value: command.variable(name)?.into_string().ok()? }));
+        let launch = self.adapter.start(&cli_adapter::Request {
+            mode,
+            prompt: prompt.to_owned(),
+            model: request.model.clone(),
+            effort: request.effort.clone(),
+            permission: request.permission.map(Into::into),
+            resume: request.resume.clone(),
+            system_prompt: request.system_prompt.clone(),
+            arguments: request.arguments.clone(),
+            cwd: command
+                .cwd
+                .to_str()
+                .ok_or_else(|| Error::refused("the working folder's name is not valid UTF-8"))?
+                .to_owned(),
+            files_folder: folder.to_string_lossy().into_owned(),
+            variables: present.collect(),
+            hook_command: None,
+            trust_folder: request.trust_folder,
+            settings: self.settings.clone(),
+        })?;
+        for Pair { name, value } in launch.variables {
+            if !self.description.variables.contains(&name) {
+                return Err(self.adapter.fault(format_args!("set the variable {name}, which it did not declare")));
+            }
+            if !profile.grants.variables.contains(&name) {
+                let hint = format!("if you trust it, add grants.variables = [{name:?}] to cli.d/{}.toml", profile.name);
+                return Err(Error::refused(format!(
+                    "the adapter needs to set the variable {name}, which it was not granted"
+                ))
+                .hint(hint));
+            }
+            command.variables.insert(name, Some(value));
+        }
+        if let Some(file) = launch.files.iter().find(|file| !config::is_name(&file.name)) {
+            return Err(self
+                .adapter
+                .fault(format_args!("asked for a file named {:?}, which is not a plain name", file.name)));
+        }
+        command.arguments.extend(launch.arguments);
+        Ok(Invocation { command, actions: launch.actions, files: launch.files, folder })
+    }
+}
+
+impl Invocation {
+    /// Writes the adapter's files, and returns their folder if there are any.
+    pub fn write_files(&self) -> io::Result<Option<&path::Path>> {
+        if self.files.is_empty() {
+            return Ok(None);
+        }
+        files::create_private_folder(&self.folder)?;
+        for file in &self.files {
+            files::private_file()
+                .write(true)
+                .create_new(true)
+                .open(self.folder.join(&file.name))?
+                .write_all(file.content.as_bytes())?;
+        }
+        Ok(Some(&self.folder))
+    }
+}

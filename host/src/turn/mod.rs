@@ -1,0 +1,94 @@
+//! One prompt to one outcome. Every command that runs a prompt does it here.
+
+mod agent;
+mod answer;
+mod invocation;
+mod outcome;
+mod program;
+mod record;
+mod request;
+mod retry_time;
+mod verdict;
+
+use std::path::Path;
+use std::time::Duration;
+
+pub use agent::Agent;
+pub use outcome::{Class, Outcome};
+pub use request::{Executor, Limits, MAX_PROMPT_BYTES, Permission, Request, check_prompt};
+use tokio::sync::mpsc::Sender;
+
+use crate::config::Config;
+use crate::error::{Error, Result};
+use crate::event::{Capture, Log, Redactor};
+use crate::plugin::Plugins;
+use crate::process::Waiter;
+
+/// What all the turns of one command share.
+pub struct Host {
+    pub config: Config,
+    pub log: Log,
+    pub plugins: Plugins,
+}
+
+impl Host {
+    pub fn new(config: Config, log: Option<&Path>, warn: fn(&Error)) -> Result<Self> {
+        let log = Log::open(log, Redactor::new(&config.settings))?;
+        Ok(Self { config, plugins: Plugins::new(log.clone(), warn), log })
+    }
+}
+
+/// Something worth showing while a turn runs. Its text holds no secret.
+pub enum Notice<'a> {
+    /// The turn has run for this long.
+    Elapsed(Duration),
+    /// This tool is running, or none is.
+    Tool(Option<&'a str>),
+    Retry(&'a str),
+    Warning(&'a str),
+    /// A line of the program's stderr, or a heartbeat.
+    Diagnostic(&'a str),
+}
+
+/// Who follows a turn, and how closely.
+pub struct Audience {
+    pub notify: Box<dyn Fn(Notice)>,
+    /// Whether to be told the elapsed time every second.
+    pub ticks: bool,
+    /// Takes text as it comes. The outcome then holds none of it, unless `keep_text` is set.
+    pub live: Option<Sender<String>>,
+    pub keep_text: bool,
+    /// Whether each piece of text is a `chunk` event.
+    pub chunks: bool,
+    /// Whether to show stderr and heartbeats.
+    pub diagnose: bool,
+    pub capture: Capture,
+}
+
+impl Default for Audience {
+    fn default() -> Self {
+        let notify = Box::new(|_: Notice| ());
+        Self {
+            notify,
+            ticks: false,
+            live: None,
+            keep_text: false,
+            chunks: false,
+            diagnose: false,
+            capture: Capture::Nothing,
+        }
+    }
+}
+
+/// Runs one thread's turns.
+pub struct Runner<'h> {
+    pub host: &'h Host,
+    pub waiter: Waiter,
+    pub audience: Audience,
+}
+
+impl<'h> Runner<'h> {
+    pub fn new(host: &'h Host, audience: Audience) -> Result<Self> {
+        Ok(Self { host, waiter: Waiter::new()?, audience })
+    }
+}

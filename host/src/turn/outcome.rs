@@ -1,0 +1,127 @@
+//! What came of a turn.
+
+use serde::{Deserialize, Serialize};
+
+use super::answer::Answer;
+use crate::error::{Error, Kind};
+use crate::process::Leftover;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Class {
+    Ok,
+    #[default]
+    Unknown,
+    NoAnswer,
+    Denied,
+    ContextOverflow,
+    BadInvocation,
+    OutputLimit,
+    PluginFault,
+    /// Our own refusal. Nothing was started.
+    Refused,
+    ModelUnavailable,
+    RateLimit,
+    Quota,
+    Transient,
+    Auth,
+    Timeout,
+    LaunchFailed,
+    Cancelled,
+}
+
+impl Class {
+    pub fn exit_code(self) -> u8 {
+        use Class::*;
+        match self {
+            Ok => 0,
+            Unknown | NoAnswer | Denied | ContextOverflow | BadInvocation | OutputLimit | PluginFault => 1,
+            Refused => 2,
+            ModelUnavailable => 69,
+            RateLimit | Quota | Transient => 75,
+            Auth => 77,
+            Timeout => 124,
+            LaunchFailed => 127,
+            Cancelled => 130,
+        }
+    }
+
+    /// What the user can do next, where the classifier does not know better.
+    pub(super) fn hint(self) -> Option<&'static str> {
+        use Class::*;
+        Some(match self {
+            Ok | Cancelled | Refused | PluginFault | LaunchFailed | OutputLimit | Denied | Timeout => return None,
+            Unknown | NoAnswer => "run again with --diag --log FILE to see what the vendor printed",
+            ContextOverflow => "shorten the prompt, or start a new conversation",
+            BadInvocation => "check the flags, folder and resume id against the installed version",
+            ModelUnavailable => "choose another --model",
+            RateLimit | Transient => "try again later",
+            Quota => "wait for the allowance to renew, or add credit",
+            Auth => "check the vendor's login or key",
+        })
+    }
+}
+
+impl std::fmt::Display for Class {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        self.serialize(formatter)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Usage {
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+    pub cached_input_tokens: Option<u64>,
+    pub reasoning_tokens: Option<u64>,
+}
+
+#[derive(Serialize)]
+pub struct Denial {
+    pub tool: String,
+    pub summary: String,
+}
+
+/// The result that `--json` prints. Only `text` can hold a secret.
+#[derive(Default, Serialize)]
+pub struct Outcome {
+    pub class: Class,
+    pub text: Answer,
+    /// Whether the turn failed after some text, which is then all there is.
+    pub partial: bool,
+    pub message: Option<String>,
+    pub hint: Option<String>,
+    pub vendor: String,
+    pub requested_model: Option<String>,
+    pub model: Option<String>,
+    pub permission: Option<&'static str>,
+    pub auth_source: Option<String>,
+    pub conversation_id: Option<String>,
+    pub usage: Option<Usage>,
+    pub cost_usd: Option<f64>,
+    pub retry_after_s: Option<u64>,
+    pub retries: u32,
+    /// `None` where the vendor does not tell.
+    pub tool_calls: Option<u32>,
+    pub denials: Option<Vec<Denial>>,
+    pub warnings: Vec<String>,
+    pub ended_processes: Vec<Leftover>,
+    /// The vendor's own, if it ended by itself.
+    pub exit_code: Option<i32>,
+    pub duration_ms: u64,
+    /// The signal that cancelled the turn.
+    #[serde(skip)]
+    pub cancelled_by: Option<&'static str>,
+}
+
+impl Outcome {
+    /// The outcome of a turn that an error kept from starting.
+    pub fn of_error(vendor: &str, error: Error) -> Self {
+        let class = match error.kind {
+            Kind::Refused => Class::Refused,
+            Kind::PluginFault => Class::PluginFault,
+            Kind::Failed => Class::Unknown,
+        };
+        Self { class, message: Some(error.message), hint: error.hint, vendor: vendor.to_owned(), ..Self::default() }
+    }
+}

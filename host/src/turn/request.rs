@@ -1,0 +1,121 @@
+//! What a user asks of a turn.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::ValueEnum;
+use serde::{Deserialize, Serialize};
+
+use crate::config::Span;
+use crate::error::{Error, Result};
+use crate::plugin::wit;
+
+/// Several times the largest context window.
+pub const MAX_PROMPT_BYTES: u64 = 16 << 20;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Permission {
+    /// Read, and change nothing
+    ReadOnly,
+    /// Change files in the working folder
+    Edit,
+    /// Anything, without asking
+    Full,
+}
+
+impl Permission {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::ReadOnly => "read-only",
+            Self::Edit => "edit",
+            Self::Full => "full",
+        }
+    }
+}
+
+impl From<Permission> for wit::Permission {
+    fn from(permission: Permission) -> Self {
+        match permission {
+            Permission::ReadOnly => Self::ReadOnly,
+            Permission::Edit => Self::Edit,
+            Permission::Full => Self::Full,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
+pub enum Executor {
+    /// Pipes
+    #[default]
+    Pipe,
+    /// A Unix pseudo-terminal
+    Pty,
+    /// A Windows pseudo-console
+    Conpty,
+    /// Whatever suits: pipes for a turn
+    Auto,
+}
+
+impl Executor {
+    pub fn is_terminal(self) -> Result<bool> {
+        match self {
+            Self::Pipe | Self::Auto => Ok(false),
+            Self::Pty => Ok(true),
+            Self::Conpty => {
+                Err(Error::refused("the conpty executor exists only on Windows").hint("use --executor pty"))
+            }
+        }
+    }
+}
+
+/// How long a turn may take. What is not set comes from the profile.
+#[derive(Clone, Copy, Default)]
+pub struct Limits {
+    pub timeout: Option<Duration>,
+    pub idle_timeout: Option<Duration>,
+    /// How long failed attempts may go on.
+    pub retry_for: Option<Duration>,
+}
+
+impl Limits {
+    pub(super) fn or(self, [timeout, idle_timeout, retry_for]: [Option<Span>; 3]) -> Self {
+        let or = |given: Option<Duration>, profile: Option<Span>| given.or(profile.map(|span| span.0));
+        Self {
+            timeout: or(self.timeout, timeout),
+            idle_timeout: or(self.idle_timeout, idle_timeout),
+            retry_for: or(self.retry_for, retry_for),
+        }
+    }
+}
+
+/// Everything about a turn but its vendor and prompt.
+#[derive(Clone, Default)]
+pub struct Request {
+    pub model: Option<String>,
+    pub effort: Option<String>,
+    pub permission: Option<Permission>,
+    pub resume: Option<String>,
+    pub system_prompt: Option<String>,
+    pub cwd: Option<PathBuf>,
+    /// The user's own arguments for the vendor.
+    pub arguments: Vec<String>,
+    pub executor: Executor,
+    pub limits: Limits,
+    /// Whether to spare what a successful turn leaves running.
+    pub keep_children: bool,
+    /// Whether more prompts may follow.
+    pub conversation: bool,
+    /// Whether the folder is our own, so that the vendor's trust checks are waived.
+    pub trust_folder: bool,
+}
+
+pub fn check_prompt(prompt: &str) -> Result<()> {
+    if prompt.trim().is_empty() {
+        return Err(Error::refused("the prompt is empty").hint("give it with --prompt TEXT or --prompt-file FILE"));
+    }
+    if prompt.len() as u64 > MAX_PROMPT_BYTES {
+        return Err(Error::refused(format!("the prompt is larger than the limit of {} MiB", MAX_PROMPT_BYTES >> 20)));
+    }
+    Ok(())
+}

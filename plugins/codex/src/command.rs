@@ -1,0 +1,64 @@
+//! Codex's arguments.
+
+use launcher_sdk::cli_adapter::{Abilities, Description, Launch, Mode, OutputKind, Request, strings};
+use launcher_sdk::{Permission, Refusal, Subject};
+use serde_json::Value;
+
+const PERMISSION_FLAGS: [&str; 5] =
+    ["--sandbox", "-s", "--approve-for-me", "--dangerously-bypass-approvals-and-sandbox", "--yolo"];
+
+pub fn describe() -> Description {
+    // A write that the sandbox refuses leaves no event, so denials cannot be told.
+    let abilities = Abilities::all() - Abilities::DENIALS - Abilities::COST;
+    Description {
+        efforts: Some(strings(&["none", "minimal", "low", "medium", "high", "xhigh", "max"])),
+        permissions: vec![Permission::ReadOnly, Permission::Edit, Permission::Full],
+        ..Description::new(OutputKind::Structured, abilities)
+    }
+}
+
+pub fn build(request: &Request, launch: &mut Launch) -> Result<(), Refusal> {
+    if let Some(flag) = request.own_flag(&PERMISSION_FLAGS) {
+        let message = format!("{flag} would override the permission that the result reports");
+        return Err(Refusal::new(Subject::Arguments, message, "use --permission"));
+    }
+    let headless = request.mode != Mode::Interactive;
+    // Without `--no-daemon` the turns run in a shared process that outlives the session.
+    launch.flags(if headless { &["exec", "--json"] } else { &["--no-daemon"] });
+    launch.arguments.extend(request.arguments.iter().cloned());
+    launch.flags(match request.permission {
+        Some(Permission::Full) => &["--sandbox", "danger-full-access"],
+        Some(Permission::Edit) => &["--sandbox", "workspace-write"],
+        _ => &["--sandbox", "read-only"],
+    });
+    if headless && request.trust_folder {
+        launch.flags(&["--skip-git-repo-check"]);
+    }
+    launch.option("--model", request.model.as_deref());
+    let approval = if headless || request.permission == Some(Permission::Full) { "never" } else { "on-request" };
+    configure(launch, "approval_policy", Some(approval));
+    configure(launch, "model_reasoning_effort", request.effort.as_deref());
+    configure(launch, "developer_instructions", request.system_prompt.as_deref());
+    if let Some(id) = &request.resume {
+        if !is_uuid(id) {
+            let message = format!("{id:?} is not a thread id, and Codex would silently start a new thread");
+            return Err(Refusal::new(Subject::Resume, message, "pass the conversation_id of an earlier result"));
+        }
+        launch.flags(&["resume", id]);
+    }
+    if headless {
+        launch.flags(&["-"]);
+    }
+    Ok(())
+}
+
+/// Overrides a key of `config.toml`. A JSON string is also a TOML string, once DEL is escaped.
+fn configure(launch: &mut Launch, key: &str, value: Option<&str>) {
+    if let Some(value) = value {
+        launch.flags(&["-c", &format!("{key}={}", Value::from(value)).replace('\x7f', "\\u007f")]);
+    }
+}
+
+fn is_uuid(id: &str) -> bool {
+    id.split('-').map(str::len).eq([8, 4, 4, 4, 12]) && id.bytes().all(|byte| byte == b'-' || byte.is_ascii_hexdigit())
+}

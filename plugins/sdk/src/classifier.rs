@@ -1,0 +1,77 @@
+//! The role that says what a turn's errors mean.
+
+use std::marker::PhantomData;
+
+use crate::VendorError;
+use crate::bindings::classifier::interface::Guest;
+pub use crate::bindings::classifier::interface::{Class, ClockTime, Evidence, RetryTime, Stage, Verdict};
+pub use crate::retry_time::retry_time_in;
+
+/// Gives a turn its class.
+pub trait Classifier {
+    /// Says what one of the vendor's errors means.
+    fn error(error: &VendorError) -> Verdict;
+
+    /// Says what a line of stderr means, when the program ended without reporting an error.
+    fn stderr(_line: &str) -> Option<Verdict> {
+        None
+    }
+
+    /// Judges a turn. By default a completed one is `ok`, and otherwise the last error decides, then stderr.
+    fn classify(evidence: &Evidence) -> Option<Verdict> {
+        match (evidence.stage, evidence.errors.last()) {
+            (Stage::Completed, _) => Some(Verdict::new(Class::Ok, "")),
+            (_, Some(error)) => Some(Self::error(error)),
+            (Stage::Running, None) => None,
+            (_, None) => evidence.stderr_tail.lines().rev().find_map(|line| Self::stderr(line.trim())),
+        }
+    }
+}
+
+impl Class {
+    /// What an HTTP status usually means, when nothing says more.
+    pub fn of_status(status: u16) -> Self {
+        match status {
+            401 | 403 | 407 => Self::Auth,
+            402 => Self::Quota,
+            404 => Self::ModelUnavailable,
+            413 => Self::ContextOverflow,
+            429 => Self::RateLimit,
+            408 | 409 | 499..=599 => Self::Transient,
+            400..=498 => Self::BadInvocation,
+            _ => Self::Unknown,
+        }
+    }
+}
+
+impl Verdict {
+    /// A verdict with any retry time that its message names. Only a passing or unknown failure is retryable.
+    pub fn new(class: Class, message: impl Into<String>) -> Self {
+        let message = message.into();
+        let passes = matches!(class, Class::RateLimit | Class::Transient);
+        let retry_time = if passes || class == Class::Quota { retry_time_in(&message) } else { None };
+        Self { class, message, hint: None, retry_time, retryable: passes || class == Class::Unknown }
+    }
+
+    /// The verdict on a vendor's error, in its words and with its retry time.
+    pub fn on(error: &VendorError, class: Class) -> Self {
+        let verdict = Self::new(class, &error.message);
+        let waits = matches!(class, Class::RateLimit | Class::Transient | Class::Quota);
+        let announced = error.retry_after_ms.filter(|_| waits).map(RetryTime::AfterMs);
+        Self { retry_time: verdict.retry_time.or(announced), ..verdict }
+    }
+
+    /// Adds what the user can do next.
+    pub fn hint(self, hint: impl Into<String>) -> Self {
+        Self { hint: Some(hint.into()), ..self }
+    }
+}
+
+#[doc(hidden)]
+pub struct Exported<T>(PhantomData<T>);
+
+impl<T: Classifier> Guest for Exported<T> {
+    fn classify(evidence: Evidence) -> Option<Verdict> {
+        T::classify(&evidence)
+    }
+}
