@@ -54,6 +54,7 @@ impl Config {
             profile.grants.variables.extend_from_slice(&granted.variables);
             profile.grants.read.extend_from_slice(&granted.read);
         }
+        profile.grants.read = profile.grants.read.iter().filter_map(|root| profile.with_variable(root)).collect();
         Ok(profile)
     }
 

@@ -48,13 +48,23 @@ pub struct CliProfile {
     pub settings: Map<String, Value>,
 }
 
+impl CliProfile {
+    /// Replaces a leading `$NAME` in a path with the value that the program will see, if there is one.
+    pub(super) fn with_variable(&self, path: &str) -> Option<String> {
+        let Some(rest) = path.strip_prefix('$') else { return Some(path.to_owned()) };
+        let (name, rest) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
+        let value = self.env.get(name).map_or_else(|| std::env::var(name).ok(), |value| value.0.clone());
+        Some(value.filter(|value| !value.is_empty())? + rest)
+    }
+}
+
 /// A plugin's rights beyond computing.
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Grants {
     /// The variables that an adapter may read and set for its program.
     pub variables: Vec<String>,
-    /// The folders whose files it may ask about.
+    /// The files and folders that it may ask about. One may start with `~/`, `$NAME/`, or `**/` for any folder.
     pub read: Vec<String>,
 }
 

@@ -5,7 +5,7 @@ use std::env;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use aho_corasick::{AhoCorasick, AhoCorasickKind};
+use aho_corasick::{AhoCorasick, AhoCorasickKind, Input};
 use serde_json::Value;
 
 use crate::config::Settings;
@@ -83,7 +83,7 @@ impl Redactor {
     }
 
     pub fn redact<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        if text.len() < MIN_SECRET_BYTES { text.into() } else { masked(text, &self.known().find(text)) }
+        if text.len() < MIN_SECRET_BYTES { text.into() } else { masked(text, &self.known().find(text, 0)) }
     }
 
     /// Masks every string in a document.
@@ -124,8 +124,8 @@ fn starts_word(before: &str) -> bool {
 }
 
 impl Known {
-    /// Where the secrets are, in order and apart.
-    fn find(&mut self, text: &str) -> Vec<Range<usize>> {
+    /// Where the secrets are from an offset on, in order and apart.
+    fn find(&mut self, text: &str, from: usize) -> Vec<Range<usize>> {
         let searcher = self.searcher.get_or_insert_with(|| {
             let mut builder = AhoCorasick::builder();
             builder
@@ -134,7 +134,7 @@ impl Known {
                 .expect("an environment is far below its limits")
         });
         let (mut found, mut word_end) = (Vec::<Range<usize>>::new(), 0);
-        for hit in searcher.find_overlapping_iter(text) {
+        for hit in searcher.find_overlapping_iter(Input::new(text).range(from..)) {
             let mut range = hit.range();
             if hit.pattern().as_usize() < self.prefix_count {
                 if range.end >= word_end {
@@ -154,12 +154,12 @@ impl Known {
     }
 
     /// Where the end of a text starts to look like a secret that has not fully arrived.
-    fn unfinished(&self, text: &str) -> usize {
+    fn unfinished(&self, text: &str, from: usize) -> usize {
         let word_start = text.len() - text.bytes().rev().take_while(|&byte| is_key_byte(byte)).count();
         let starts = self.patterns.iter().enumerate().flat_map(|(index, pattern)| {
-            let nearby = text.len().saturating_sub(pattern.len() - 1)..text.len();
+            let nearby = text.len().saturating_sub(pattern.len() - 1).max(from)..text.len();
             let cut = nearby.into_iter().find(|&start| pattern.as_bytes().starts_with(&text.as_bytes()[start..]));
-            let from = text.floor_char_boundary(word_start.saturating_sub(pattern.len()));
+            let from = text.floor_char_boundary(word_start.saturating_sub(pattern.len()).max(from));
             let open_keys = (index < self.prefix_count).then(|| text[from..].match_indices(pattern.as_str()));
             let open_key =
                 open_keys.into_iter().flatten().map(|(at, _)| from + at).find(|&at| starts_word(&text[..at]));
@@ -204,7 +204,7 @@ impl RedactedStream {
             self.inside_long_key = piece.is_empty();
         }
         self.window.push_str(piece);
-        let mut held = self.redactor.known().unfinished(&self.window).max(self.given);
+        let mut held = self.redactor.known().unfinished(&self.window, self.given);
         let rest = &self.window[held..];
         if rest.bytes().rev().take_while(|&byte| is_key_byte(byte)).count() > MAX_HELD_KEY_BYTES {
             (held, self.inside_long_key) = (self.window.len(), true);
@@ -217,14 +217,10 @@ impl RedactedStream {
     }
 
     fn release(&mut self, mut end: usize) -> String {
-        let mut secrets = self.redactor.known().find(&self.window);
-        secrets.retain(|secret| secret.end > self.given);
-        if let Some(straddling) = secrets.iter().find(|secret| secret.contains(&end)) {
-            end = straddling.start.max(self.given);
-        }
+        let secrets = self.redactor.known().find(&self.window, self.given);
+        end = secrets.iter().find(|secret| secret.contains(&end)).map_or(end, |straddling| straddling.start);
         let inside = secrets.iter().filter(|secret| secret.end <= end);
-        let inside: Vec<_> =
-            inside.map(|secret| secret.start.saturating_sub(self.given)..secret.end - self.given).collect();
+        let inside: Vec<_> = inside.map(|secret| secret.start - self.given..secret.end - self.given).collect();
         let safe = masked(&self.window[self.given..end], &inside).into_owned();
         let dropped = self.window.floor_char_boundary(end.saturating_sub(Self::CONTEXT_BYTES));
         self.window.drain(..dropped);

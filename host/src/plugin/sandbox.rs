@@ -118,9 +118,13 @@ impl monotonic_clock::Host for Sandbox {
 impl Sandbox {
     fn granted(&self, path: &str) -> Result<PathBuf, Unanswered> {
         let path = folders::expand_home(path);
-        let real = Some(path).filter(|path| path.is_absolute()).and_then(|path| files::resolve(&path).ok());
-        let mut roots = self.readable.iter().filter_map(|root| files::resolve(&folders::expand_home(root)).ok());
-        real.filter(|real| roots.any(|root| real.starts_with(root))).ok_or(Unanswered::NotGranted)
+        let real = Some(&path).filter(|path| path.is_absolute()).and_then(|path| files::resolve(path).ok());
+        let covers = |root: &String| match root.strip_prefix("**/") {
+            Some(ending) => path.is_absolute() && path.ends_with(ending),
+            None => files::resolve(&folders::expand_home(root))
+                .is_ok_and(|root| real.as_ref().is_some_and(|real| real.starts_with(root))),
+        };
+        if self.readable.iter().any(covers) { real.ok_or(Unanswered::Unreadable) } else { Err(Unanswered::NotGranted) }
     }
 }
 

@@ -44,7 +44,6 @@ struct Session {
     review_stderr: Option<Instant>,
     /// When to stop waiting for a program whose turn is over.
     leave_by: Option<Instant>,
-    asked_before: bool,
 }
 
 impl Agent {
@@ -57,17 +56,8 @@ impl Agent {
             Judge::load(&host.plugins, vendor.profile.classifier.as_ref(), vendor.settings.clone(), structured)?;
         judge.zone = vendor.profile.env.get("TZ").and_then(|zone| zone.0.clone());
         let taps = [Kind::Stdout, Kind::Stderr].map(|kind| Tap::new(&host.log, kind));
-        let session = Session {
-            vendor,
-            terminal,
-            spare,
-            program: None,
-            taps,
-            wake: None,
-            review_stderr: None,
-            leave_by: None,
-            asked_before: false,
-        };
+        let session =
+            Session { vendor, terminal, spare, program: None, taps, wake: None, review_stderr: None, leave_by: None };
         Ok(Self { session, judge })
     }
 
@@ -98,8 +88,15 @@ impl Agent {
             Err(stop) => Some(stop),
         };
         let outcome = session.conclude(record, stop);
-        if outcome.conversation_id.is_some() && session.vendor.can(Abilities::RESUME) {
-            session.vendor.request.resume.clone_from(&outcome.conversation_id);
+        let vendor = &mut session.vendor;
+        if !vendor.can(Abilities::RESUME) && vendor.request.conversation {
+            super::remember(&mut vendor.history, prompt, &outcome);
+        } else if vendor.request.resume.is_none()
+            && (outcome.class == Class::Ok || outcome.partial || outcome.tool_calls > Some(0))
+        {
+            // A turn that failed at once may have an id, and nothing saved under it.
+            vendor.request.resume.clone_from(&outcome.conversation_id);
+            vendor.request.continuing = true;
         }
         Ok(outcome)
     }
@@ -130,9 +127,6 @@ impl Session {
         (self.wake, self.review_stderr, self.leave_by) = (None, None, None);
         if self.program.is_some() {
             return Ok(self.vendor.adapter.step(&Input::Prompt(prompt.to_owned())).map_err(Stop::from));
-        }
-        if std::mem::replace(&mut self.asked_before, true) && self.vendor.request.resume.is_none() {
-            record.warn("the program starts anew, and may not know the earlier turns");
         }
         let mode = if self.vendor.request.conversation { Mode::Conversation } else { Mode::Turn };
         let invocation = self.vendor.invoke(mode, prompt)?;
@@ -263,7 +257,8 @@ impl Session {
         for (survived, fate) in [(false, "ended"), (true, "could not end")] {
             let listed = record.outcome.ended_processes.iter().filter(|leftover| leftover.survived == survived);
             let listed: Vec<_> = listed.map(|leftover| format!("{} ({})", leftover.name, leftover.pid)).collect();
-            if !listed.is_empty() {
+            // The children of a program that we had to stop are no news.
+            if !listed.is_empty() && (survived || record.judge.exit.is_some()) {
                 record.warn(&format!(
                     "{fate} {}: {}",
                     text::counted(listed.len(), "leftover process", "leftover processes"),

@@ -10,7 +10,7 @@ use crate::error::{Context, Error, Result};
 use crate::files;
 use crate::plugin::CliAdapter;
 use crate::plugin::wit::cli_adapter::{self, Abilities, Description, Mode, TemporaryFile};
-use crate::plugin::wit::{Action, Pair};
+use crate::plugin::wit::{Action, Message, Pair};
 use crate::process::Command;
 
 /// A vendor's adapter, and a request that it can honour.
@@ -21,6 +21,8 @@ pub struct Vendor {
     /// With the profile's defaults filled in.
     pub request: Request,
     pub settings: String,
+    /// Kept only for an adapter that cannot resume.
+    pub history: Vec<Message>,
 }
 
 /// One start of the vendor's program.
@@ -47,7 +49,7 @@ impl Vendor {
         if !description.permissions.is_empty() {
             request.permission.get_or_insert(Permission::ReadOnly);
         }
-        let vendor = Self { profile, adapter, description, request, settings };
+        let vendor = Self { profile, adapter, description, request, settings, history: Vec::new() };
         vendor.check()?;
         Ok(vendor)
     }
@@ -119,6 +121,7 @@ impl Vendor {
         let folder = std::env::temp_dir().join(format!("launcher-{:016x}", fastrand::u64(..)));
         let granted = self.description.variables.iter().filter(|name| profile.grants.variables.contains(name));
         let present = granted
+            .clone()
             .filter_map(|name| Some(Pair { name: name.clone(), value: command.variable(name)?.into_string().ok()? }));
         let launch = self.adapter.start(&cli_adapter::Request {
             mode,
@@ -127,6 +130,8 @@ impl Vendor {
             effort: request.effort.clone(),
             permission: request.permission.map(Into::into),
             resume: request.resume.clone(),
+            continuing: request.continuing,
+            history: self.history.clone(),
             system_prompt: request.system_prompt.clone(),
             arguments: request.arguments.clone(),
             cwd: command
@@ -135,6 +140,7 @@ impl Vendor {
                 .ok_or_else(|| Error::refused("the working folder's name is not valid UTF-8"))?
                 .to_owned(),
             files_folder: folder.to_string_lossy().into_owned(),
+            granted: granted.cloned().collect(),
             variables: present.collect(),
             hook_command: None,
             trust_folder: request.trust_folder,

@@ -22,6 +22,7 @@ use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::event::{Capture, Log, Redactor};
 use crate::plugin::Plugins;
+use crate::plugin::wit::{Message, Speaker};
 use crate::process::Waiter;
 
 /// What all the turns of one command share.
@@ -90,5 +91,13 @@ pub struct Runner<'h> {
 impl<'h> Runner<'h> {
     pub fn new(host: &'h Host, audience: Audience) -> Result<Self> {
         Ok(Self { host, waiter: Waiter::new()?, audience })
+    }
+}
+
+/// Adds a turn to a conversation, if it was answered.
+fn remember(history: &mut Vec<Message>, prompt: &str, outcome: &Outcome) {
+    if outcome.class == Class::Ok {
+        history.push(Message { speaker: Speaker::User, text: prompt.to_owned() });
+        history.push(Message { speaker: Speaker::Assistant, text: outcome.text.to_string() });
     }
 }

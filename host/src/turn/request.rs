@@ -96,6 +96,8 @@ pub struct Request {
     pub effort: Option<String>,
     pub permission: Option<Permission>,
     pub resume: Option<String>,
+    /// Whether `resume` names a conversation that was begun with this same request.
+    pub continuing: bool,
     pub system_prompt: Option<String>,
     pub cwd: Option<PathBuf>,
     /// The user's own arguments for the vendor.

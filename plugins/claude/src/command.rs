@@ -1,12 +1,23 @@
 //! Claude Code's arguments.
 
 use launcher_sdk::cli_adapter::{Abilities, Description, Launch, Mode, OutputKind, Request, strings};
-use launcher_sdk::{Permission, Refusal, Subject};
+use launcher_sdk::{Permission, Refusal, Subject, json};
+use serde::Deserialize;
+
+use crate::read_only;
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Settings {
+    /// Whether a headless prompt such as `/review` runs that command, in place of reaching the model as text.
+    slash_commands: bool,
+}
 
 pub fn describe() -> Description {
     Description {
         efforts: Some(strings(&["low", "medium", "high", "xhigh", "max"])),
         permissions: vec![Permission::ReadOnly, Permission::Edit, Permission::Full],
+        variables: strings(&[read_only::FOLDER_VARIABLE]),
         ..Description::new(OutputKind::Structured, Abilities::all())
     }
 }
@@ -26,16 +37,36 @@ pub fn build(request: &Request, launch: &mut Launch) -> Result<(), Refusal> {
         Some(Permission::Edit) => &["--permission-mode", "acceptEdits"],
         _ => &["--permission-mode", "default"],
     });
+    if let Some(settings) =
+        (request.permission == Some(Permission::ReadOnly)).then(|| read_only::settings(request)).flatten()
+    {
+        if request.own_flag(&["--settings"]).is_some() {
+            let message = "--settings would replace the rules that keep this run read-only";
+            return Err(Refusal::new(
+                Subject::Arguments,
+                message,
+                "move those settings into a settings file, or use --permission edit",
+            ));
+        }
+        let file = launch.file(request, "settings.json", settings.to_string());
+        launch.option("--settings", Some(&file));
+    }
     launch.option("--model", request.model.as_deref());
     launch.option("--effort", request.effort.as_deref());
     launch.option("--resume", request.resume.as_deref());
     if let Some(text) = &request.system_prompt {
         let file = launch.file(request, "system-prompt.md", text);
         launch.option("--append-system-prompt-file", Some(&file));
-        if request.resume.is_some() {
+        if request.resume.is_some() && !request.continuing {
             // A resumed conversation otherwise keeps the system prompt of its first request.
             launch.flags(&["--system-prompt-snapshot", "off"]);
         }
     }
     Ok(())
+}
+
+/// What to write to stdin.
+pub fn prompt(request: Request) -> Result<String, Refusal> {
+    let settings: Settings = json::settings(&request.settings)?;
+    Ok(if settings.slash_commands { request.prompt } else { launcher_sdk::cli_adapter::as_text(request.prompt) })
 }

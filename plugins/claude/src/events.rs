@@ -77,7 +77,7 @@ impl CliAdapter for Claude {
 
     fn start(request: Request, launch: &mut Launch, out: &mut Actions) -> Result<Self, Refusal> {
         command::build(&request, launch)?;
-        out.write(request.prompt);
+        out.write(command::prompt(request)?);
         out.close_stdin();
         Ok(Self::default())
     }
@@ -221,7 +221,8 @@ impl Claude {
         if line["is_error"] == true || text(&line["subtype"]).starts_with("error") {
             let listed: Vec<&str> = items(&line["errors"]).iter().map(text).collect();
             let message = if result.is_empty() { listed.join("; ") } else { result.to_owned() };
-            let ending = line["terminal_reason"].as_str().filter(|&reason| reason == "prompt_too_long");
+            let reasons = [&line["terminal_reason"], &line["stop_reason"]].map(text);
+            let ending = reasons.into_iter().find(|reason| ["prompt_too_long", "refusal"].contains(reason));
             let code = ending.or(self.error_code.as_deref()).unwrap_or(text(&line["subtype"]));
             return out.failed(VendorError {
                 status: status(&line["api_error_status"]),

@@ -7,12 +7,17 @@ use serde_json::Value;
 const PERMISSION_FLAGS: [&str; 5] =
     ["--sandbox", "-s", "--approve-for-me", "--dangerously-bypass-approvals-and-sandbox", "--yolo"];
 
+const LOG_VARIABLE: &str = "RUST_LOG";
+/// Only this part of Codex's log tells how long it will wait before a retry, which can be an hour.
+pub const RETRY_LOG: &str = "codex_core::responses_retry";
+
 pub fn describe() -> Description {
     // A write that the sandbox refuses leaves no event, so denials cannot be told.
     let abilities = Abilities::all() - Abilities::DENIALS - Abilities::COST;
     Description {
         efforts: Some(strings(&["none", "minimal", "low", "medium", "high", "xhigh", "max"])),
         permissions: vec![Permission::ReadOnly, Permission::Edit, Permission::Full],
+        variables: strings(&[LOG_VARIABLE]),
         ..Description::new(OutputKind::Structured, abilities)
     }
 }
@@ -31,6 +36,14 @@ pub fn build(request: &Request, launch: &mut Launch) -> Result<(), Refusal> {
         Some(Permission::Edit) => &["--sandbox", "workspace-write"],
         _ => &["--sandbox", "read-only"],
     });
+    if headless && request.permission == Some(Permission::ReadOnly) {
+        // A command that a rule allows runs outside the sandbox.
+        launch.flags(&["--ignore-rules"]);
+    }
+    if headless && request.granted.iter().any(|name| name == LOG_VARIABLE) && request.variable(LOG_VARIABLE).is_none() {
+        launch.variable(LOG_VARIABLE, format!("error,{RETRY_LOG}=warn"));
+        configure(launch, "shell_environment_policy.filters.RUST_LOG", Some("exclude"));
+    }
     if headless && request.trust_folder {
         launch.flags(&["--skip-git-repo-check"]);
     }
@@ -43,6 +56,10 @@ pub fn build(request: &Request, launch: &mut Launch) -> Result<(), Refusal> {
         if !is_uuid(id) {
             let message = format!("{id:?} is not a thread id, and Codex would silently start a new thread");
             return Err(Refusal::new(Subject::Resume, message, "pass the conversation_id of an earlier result"));
+        }
+        if request.system_prompt.is_some() && !request.continuing {
+            let message = "Codex keeps a resumed thread's instructions, and would ignore the addition";
+            return Err(Refusal::new(Subject::SystemPrompt, message, "put the text into the prompt"));
         }
         launch.flags(&["resume", id]);
     }

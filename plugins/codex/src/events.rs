@@ -10,6 +10,9 @@ use serde_json::Value;
 
 use crate::command;
 
+/// A shorter wait is reported only by its event on stdout, which does not give its length.
+const LONG_WAIT_S: u64 = 10;
+
 /// The parts of the frequent lines. Rare lines are read as a `Value`, so that a new shape cannot hide them.
 #[derive(Deserialize)]
 struct ItemLine<'a> {
@@ -79,6 +82,21 @@ impl CliAdapter for Codex {
                 item(kind == "item.completed", known, out);
             }
             _ => {}
+        }
+    }
+
+    fn stderr(&mut self, line: &str, out: &mut Actions) {
+        let field = |name: &str| line.split(' ').find_map(|word| word.strip_prefix(name));
+        let seconds = field("delay=").and_then(|delay| delay.strip_suffix('s')?.split('.').next()?.parse::<u64>().ok());
+        if let Some(seconds) = seconds.filter(|&seconds| seconds >= LONG_WAIT_S && line.contains(command::RETRY_LOG)) {
+            let status = field("http_status_code=").and_then(|status| status.parse().ok());
+            let message = status
+                .map_or("the connection failed".into(), |status| format!("the API answered with status {status}"));
+            out.emit(Event::Retry(VendorError {
+                status,
+                retry_after_ms: Some((seconds + 1) * 1000),
+                ..VendorError::new(message)
+            }));
         }
     }
 }

@@ -7,7 +7,7 @@ use std::marker::PhantomData;
 use serde_json::Value;
 
 use crate::bindings::api_adapter::interface::{Guest, Head, Input};
-pub use crate::bindings::api_adapter::interface::{Message, Post, Request, Speaker};
+pub use crate::bindings::api_adapter::interface::{Post, Request};
 use crate::streams::{Sse, TooLong};
 use crate::{Action, Actions, MAX_EVENT_BYTES, Pair, Refusal, VendorError, json};
 

@@ -65,6 +65,12 @@ pub fn strings(words: &[&str]) -> Vec<String> {
     words.iter().map(|&word| word.to_owned()).collect()
 }
 
+/// Puts a space before a prompt that starts like a slash command, which most agents would otherwise run.
+pub fn as_text(prompt: String) -> String {
+    let name = prompt.strip_prefix('/').and_then(|rest| rest.split(char::is_whitespace).next());
+    if name.is_some_and(|name| !name.is_empty() && !name.contains('/')) { format!(" {prompt}") } else { prompt }
+}
+
 impl Request {
     /// The present value of a variable that the adapter declared.
     pub fn variable(&self, name: &str) -> Option<&str> {

@@ -75,7 +75,12 @@ impl CliAdapter for Text {
                 launch.arguments.extend(with_prompt(&text.settings.prompt_args, &request.prompt)?);
                 out.close_stdin();
             }
-            Mode::Conversation => text.prompt(request.prompt, out),
+            Mode::Conversation => {
+                if !request.history.is_empty() {
+                    out.warn("the program ended and starts anew, so it does not know the earlier turns");
+                }
+                text.prompt(request.prompt, out);
+            }
             Mode::Turn => {
                 out.write(request.prompt);
                 out.close_stdin();

@@ -1,0 +1,40 @@
+# Real agents and benchmark peers are installed here, never globally.
+TOOLS ?= $(CURDIR)/.tools
+AGENT_PATH := $(TOOLS)/agents/node_modules/.bin
+
+.PHONY: build setup demo lint test test-agents bench
+
+build: setup
+	cargo build --release --locked
+
+setup:
+	@rustup target list --installed | grep -qx wasm32-wasip2 || rustup target add wasm32-wasip2
+
+demo: setup
+	cargo build --locked
+	@log=$$(mktemp) && trap 'rm -f $$log' EXIT && set -x && \
+	cargo run -q -- cli --cli demo --prompt "hello demo:slow" --stream --log $$log && \
+	cargo run -q -- replay --log $$log --filter plugin_load,spawn,tool,exit,classify
+
+lint: setup
+	@cargo clippy --version >/dev/null 2>&1 && cargo fmt --version >/dev/null 2>&1 || rustup component add clippy rustfmt
+	cargo fmt --all --check
+	cargo clippy --locked --all-targets --test agents -- -D warnings
+	cargo clippy --locked --workspace --exclude launcher --target wasm32-wasip2 -- -D warnings
+
+test: setup
+	cargo test --locked
+
+# Cargo runs outside the closed network, and only the test binary inside it.
+test-agents: setup $(TOOLS)/agents/installed
+	PATH="$(AGENT_PATH):$$PATH" cargo --config 'target."cfg(unix)".runner = ["$(CURDIR)/scripts/offline"]' \
+		test --locked -p launcher --test agents -- $(ONLY)
+
+bench: setup
+	cargo bench --locked -p launcher --bench peers -- $(ONLY)
+
+$(TOOLS)/agents/installed: tests/agents/package.json
+	mkdir -p $(@D)
+	cp $< $(@D)
+	cd $(@D) && npm install --no-audit --no-fund
+	touch $@

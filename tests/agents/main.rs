@@ -1,0 +1,6 @@
+//! Real agents, through the product, against the stub. `make test-agents` installs them and closes the network.
+
+mod rig;
+#[path = "../support/mod.rs"]
+mod support;
+mod turns;

@@ -1,0 +1,17 @@
+//! `make bench`: the release build beside its peers, in one run. `make bench ONLY=turns` runs one group.
+
+mod inputs;
+mod measure;
+#[path = "../support/mod.rs"]
+mod support;
+mod turns;
+
+fn main() {
+    let only: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
+    measure::heading();
+    for (name, group) in [("turns", turns::run as fn())] {
+        if only.is_empty() || only.iter().any(|wanted| wanted == name) {
+            group();
+        }
+    }
+}

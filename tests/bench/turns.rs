@@ -1,0 +1,65 @@
+//! Headless turns and their logs.
+
+use std::fs;
+
+use crate::inputs::{self, TEXTS};
+use crate::measure::{self, Target::*, commands, compare, limit, once, side_by_side};
+use crate::support::Home;
+
+pub fn run() {
+    let home = Home::new();
+    let profile =
+        |command: &[&str]| home.config("cli.d/bench.toml", &format!("command = {command:?}\nadapter = 'text'"));
+    let turn = |flags: &[&str]| home.cli("bench", "hi", flags);
+    let cat = || {
+        let mut cat = home.program("/bin/cat");
+        cat.arg("input");
+        cat
+    };
+
+    profile(&["/bin/echo", "ok"]);
+    let mut direct = home.program("/bin/echo");
+    compare("One turn, instant program", "direct", commands(300, &mut turn(&[]), direct.arg("ok")), Within(4.0));
+    compare("The same with `--log`", "direct", commands(300, &mut turn(&["--log", "log"]), &mut direct), Within(4.0));
+
+    home.agent("claude", r#"echo '{"type":"result","result":"ok"}'"#, "");
+    let cold = || {
+        let _ = fs::remove_dir_all(home.path("cache"));
+        once(home.cli("claude", "hi", &[]).env("XDG_CACHE_HOME", home.path("cache")))
+    };
+    let (cold, warm) = side_by_side(5, cold, || once(&mut home.cli("claude", "hi", &[])));
+    limit("First turn, empty cache: extra time", (cold.time - warm.time).as_secs_f64() * 1000.0, 250.0, "ms");
+
+    profile(&["/bin/cat", "input"]);
+    for (name, line) in TEXTS.into_iter().rev() {
+        inputs::generate(&home.path("work/input"), line, "");
+        compare(&format!("50 MB, {name}"), "cat", commands(9, &mut turn(&[]), &mut cat()), Within(5.0));
+    }
+    let logged = || {
+        let _ = fs::remove_file(home.path("work/log"));
+        once(&mut turn(&["--bypass", "--log", "log"]))
+    };
+    compare("The last with `--bypass --log`", "cat", side_by_side(5, logged, || once(&mut cat())), Within(25.0));
+
+    let mut jq = home.program("jq");
+    jq.args(["-c", r#"select(.kind == "classify")"#, "log"]);
+    let size = home.path("work/log").metadata().unwrap().len() / 1_000_000;
+    let samples = commands(3, &mut home.command(&["replay", "--log", "log", "--filter", "classify", "--raw"]), &mut jq);
+    compare(&format!("`replay --filter`, {size} MB log"), "jq", samples, Faster(8.0));
+
+    limit("Peak memory, 50 MB of text", once(&mut turn(&[])).peak_mb, 32.0, "MB");
+    limit("Peak memory, the same with `--json`", once(&mut turn(&["--json"])).peak_mb, 32.0, "MB");
+    profile(&[&["/bin/cat"][..], &["input"; 10]].concat());
+    limit("Peak memory, 500 MB of text", once(&mut turn(&[])).peak_mb, 32.0, "MB");
+
+    inputs::generate(&home.path("work/input"), inputs::vendor_event, "{\"type\":\"result\",\"result\":\"\"}\n");
+    home.config("cli.d/claude.toml", "command = ['sh', '-c', 'exec cat input']");
+    let mut jq = home.program("jq");
+    let samples = measure::commands(
+        5,
+        &mut home.cli("claude", "hi", &[]),
+        jq.args(["-j", ".event.delta.text // empty", "input"]),
+    );
+    assert_eq!(samples.0.output_bytes, samples.1.output_bytes + 1, "both extract the same text");
+    compare("50 MB of vendor JSON events", "jq", samples, Faster(3.0));
+}

@@ -1,0 +1,28 @@
+//! Every recorded turn of a real agent gets its class.
+
+use std::fs;
+
+use crate::support::*;
+
+fn replay_all(vendor: &str, at_least: usize) {
+    let cases = fs::read_dir(repository().join(format!("plugins/{vendor}/cases/turns"))).unwrap();
+    let cases: Vec<_> = cases.map(|case| case.unwrap().path()).collect();
+    assert!(cases.len() >= at_least, "only {} cases", cases.len());
+    for case in cases {
+        let home = Home::posing_as(vendor, &format!("cd {case:?}; cat stderr >&2; cat stdout; exit $(cat exit)"));
+        let result = home.turn(vendor, "hello", &[]);
+        let classes = fs::read_to_string(case.join("class")).unwrap();
+        assert!(classes.lines().any(|class| result["class"] == class), "{case:?} is {classes}: {result}");
+        assert_eq!(result["text"] != "" && result["partial"] == false, result["class"] == "ok", "{case:?}: {result}");
+    }
+}
+
+#[test]
+fn claude() {
+    replay_all("claude", 32);
+}
+
+#[test]
+fn codex() {
+    replay_all("codex", 40);
+}
