@@ -1,6 +1,6 @@
 # Real agents and benchmark peers are installed here, never globally.
 TOOLS ?= $(CURDIR)/.tools
-AGENT_PATH := $(TOOLS)/agents/node_modules/.bin
+AGENT_PATH := $(TOOLS)/agents/node_modules/.bin:$(TOOLS)/bin
 
 .PHONY: build setup demo lint test test-agents bench
 
@@ -26,7 +26,7 @@ test: setup
 	cargo test --locked
 
 # Cargo runs outside the closed network, and only the test binary inside it.
-test-agents: setup $(TOOLS)/agents/installed
+test-agents: setup $(TOOLS)/agents/installed $(TOOLS)/bin/aider $(TOOLS)/bin/sdk-python
 	PATH="$(AGENT_PATH):$$PATH" cargo --config 'target."cfg(unix)".runner = ["$(CURDIR)/scripts/offline"]' \
 		test --locked -p launcher --test agents -- $(ONLY)
 
@@ -38,3 +38,17 @@ $(TOOLS)/agents/installed: tests/agents/package.json
 	cp $< $(@D)
 	cd $(@D) && npm install --no-audit --no-fund
 	touch $@
+
+# A Python environment of its own for each list of requirements.
+.PRECIOUS: $(TOOLS)/%/venv-installed
+$(TOOLS)/%/venv-installed: tests/agents/%-requirements.txt
+	python3 -m venv $(@D)
+	$(@D)/bin/pip install -q -r $<
+	mkdir -p $(TOOLS)/bin
+	touch $@
+
+$(TOOLS)/bin/aider: $(TOOLS)/aider/venv-installed
+	printf '#!/bin/sh\nexec "%s" "$$@"\n' "$(<D)/bin/aider" > $@ && chmod +x $@
+
+$(TOOLS)/bin/sdk-python: $(TOOLS)/sdks/venv-installed
+	printf '#!/bin/sh\nexec "%s" "$$@"\n' "$(<D)/bin/python" > $@ && chmod +x $@

@@ -11,6 +11,12 @@ pub enum Kind {
     PluginFault,
     /// The work was begun and could not be finished.
     Failed,
+    /// A program could not be started.
+    NotLaunched,
+    /// An API's key is not set.
+    NoKey,
+    /// A signal asked us to stop.
+    Cancelled,
 }
 
 #[derive(Clone, Debug)]
@@ -31,6 +37,10 @@ impl Error {
         Self { kind: Kind::Failed, ..Self::refused(message) }
     }
 
+    pub fn cancelled(signal: &str) -> Self {
+        Self { kind: Kind::Cancelled, ..Self::refused(format!("stopped by {signal}")) }
+    }
+
     pub fn hint(self, hint: impl Into<String>) -> Self {
         Self { hint: Some(hint.into()), ..self }
     }
@@ -43,7 +53,13 @@ impl Error {
     }
 
     pub fn exit_code(&self) -> u8 {
-        if self.kind == Kind::Refused { 2 } else { 1 }
+        match self.kind {
+            Kind::Refused => 2,
+            Kind::PluginFault | Kind::Failed => 1,
+            Kind::NoKey => 77,
+            Kind::NotLaunched => 127,
+            Kind::Cancelled => 130,
+        }
     }
 }
 

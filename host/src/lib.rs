@@ -4,6 +4,9 @@
 
 pub mod cli;
 
+mod repl;
+mod validate;
+
 mod demo;
 mod stub;
 
@@ -13,6 +16,7 @@ mod event;
 mod http;
 mod plugin;
 mod process;
+mod terminal;
 
 mod config;
 

@@ -41,3 +41,26 @@ pub fn duration(duration: Duration) -> String {
 pub fn counted(count: usize, one: &str, many: &str) -> String {
     format!("{count} {}", if count == 1 { one } else { many })
 }
+
+/// A message, followed by the last few lines of what a program said.
+pub fn with_last_lines(message: String, said: &str) -> String {
+    let mut last: Vec<_> = said.lines().rev().filter(|line| !line.trim().is_empty()).take(5).collect();
+    last.reverse();
+    let last: Vec<_> = last.into_iter().map(|line| shortened(line.trim_end(), 350)).collect();
+    if last.is_empty() { message } else { format!("{message}: {}", last.join("\n")) }
+}
+
+/// One line that Markdown shows as it is, also in a table.
+pub fn markdown_text(text: &str) -> String {
+    let line = one_line(text, 1000);
+    let (mut safe, mut before) = (String::new(), ' ');
+    for c in line.chars() {
+        // An underscore inside a word means nothing, and `//` would make a link.
+        if "\\`*[]<>|&#!~@$".contains(c) || c == '_' && !before.is_alphanumeric() || c == '/' && before == ':' {
+            safe.push('\\');
+        }
+        safe.push(c);
+        before = c;
+    }
+    safe
+}

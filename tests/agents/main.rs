@@ -1,6 +1,7 @@
 //! Real agents, through the product, against the stub. `make test-agents` installs them and closes the network.
 
 mod rig;
+mod sessions;
 #[path = "../support/mod.rs"]
 mod support;
 mod turns;

@@ -1,7 +1,9 @@
-//! A home in which one real agent talks to the stub.
+//! A home in which one real agent talks to the stub, set up from its profile's `[offline]` table.
 
+use std::fs;
 use std::path::Path;
 
+use serde::Deserialize;
 use serde_json::Value;
 
 use crate::support::*;
@@ -9,7 +11,21 @@ use crate::support::*;
 pub struct Rig {
     pub home: Home,
     pub stub: Stub,
+    /// A built-in profile, or one of them with `_acp` for the same program through the `acp` adapter.
     pub vendor: &'static str,
+    pub offline: Offline,
+}
+
+#[derive(Deserialize)]
+pub struct Offline {
+    pub model: String,
+    env: std::collections::BTreeMap<String, String>,
+    files: std::collections::BTreeMap<String, String>,
+}
+
+#[derive(Deserialize)]
+struct Profile {
+    offline: Offline,
 }
 
 impl Rig {
@@ -26,22 +42,20 @@ impl Rig {
         // Codex's sandbox treats the system's temporary folder specially.
         let mut home = Home::inside(Path::new(env!("CARGO_TARGET_TMPDIR")));
         home.git(&["init", "-q"]);
-        match vendor {
-            "claude" => {
-                home.set("ANTHROPIC_BASE_URL", url).set("ANTHROPIC_API_KEY", "sk-ant-fake-key-00000000000000000000");
-            }
-            "codex" => {
-                let provider =
-                    format!("name = 'stub'\nbase_url = '{url}/v1'\nenv_key = 'STUB_API_KEY'\nwire_api = 'responses'");
-                home.write(
-                    ".codex/config.toml",
-                    format!("model_provider = 'stub'\nanalytics.enabled = false\n[model_providers.stub]\n{provider}"),
-                );
-                home.set("STUB_API_KEY", "sk-fake-0000");
-            }
-            _ => unreachable!("{vendor}"),
+        let program = vendor.trim_end_matches("_acp");
+        let profile = fs::read_to_string(repository().join(format!("config/cli.d/{program}.toml"))).unwrap();
+        let Profile { offline } = toml::from_str(&profile).unwrap();
+        let cwd = home.path("work");
+        let fill = |template: &str| template.replace("{url}", url).replace("{cwd}", cwd.to_str().unwrap());
+        offline.files.iter().for_each(|(name, content)| drop(home.write(name, fill(content))));
+        for (name, value) in &offline.env {
+            home.set(name, fill(value));
         }
-        Self { home, stub, vendor }
+        // Claude Code refuses `full` to root otherwise.
+        home.set("IS_SANDBOX", "1");
+        home.config("cli.d/gemini_acp.toml", "command = ['gemini', '--acp']\nadapter = 'acp'");
+        home.config("cli.d/opencode_acp.toml", "command = ['opencode', 'acp']\nadapter = 'acp'\nclassifier = 'acp'");
+        Self { home, stub, vendor, offline }
     }
 
     /// A turn's result. The turn must leave no process behind.
@@ -56,6 +70,12 @@ impl Rig {
         let result = self.turn(prompt, flags);
         assert_class(&result, "ok");
         result["text"].as_str().unwrap().to_owned()
+    }
+
+    /// The last request of the agent's main model, as text.
+    pub fn last_request(&self) -> String {
+        let is_main = |request: &&Value| request["agentic"] == true || self.vendor == "aider";
+        self.stub.requests().iter().rfind(is_main).expect("no request was made").to_string()
     }
 }
 

@@ -15,7 +15,20 @@ fn a_turn_is_logged_in_order_and_in_private() {
     let mut kinds: Vec<_> =
         events.iter().map(|event| event["kind"].as_str().unwrap()).filter(|kind| *kind != "chunk").collect();
     kinds.dedup();
-    assert_eq!(kinds, ["plugin_load", "spawn_args", "spawn", "tool", "exit", "complete", "classify"]);
+    assert_eq!(
+        kinds,
+        [
+            "plugin_load",
+            "spawn_args",
+            "spawn",
+            "tool",
+            "exit",
+            "complete",
+            "classify",
+            "breaker_state",
+            "cooldown_state"
+        ]
+    );
     assert_eq!(home.events("plugin_load").len(), 1, "one component with two roles is loaded once");
     let chunks: String = home.events("chunk").iter().map(|chunk| chunk["content"].as_str().unwrap()).collect();
     assert_eq!(home.events("complete")[0]["text"], chunks);

@@ -93,10 +93,10 @@ fn the_adapters_temporary_files_go_even_when_we_are_killed() {
     let home = Home::posing_as("claude", &format!("{}; sleep 600", RESULT.replace("done", "'$PPID'\\\\n")));
     let mut running = home.cli("claude", "hi", &["--stream", "--append-system-prompt", "be brief"]).start();
     let supervisor = Watched::new(running.line());
-    assert_eq!(std::fs::read_dir(home.path("tmp")).unwrap().count(), 1);
+    assert_eq!(std::fs::read_dir(home.path(".local/state/launcher/files")).unwrap().count(), 1);
     running.signal(Signal::KILL);
     supervisor.await_end();
-    assert_eq!(std::fs::read_dir(home.path("tmp")).unwrap().count(), 0);
+    assert_eq!(std::fs::read_dir(home.path(".local/state/launcher/files")).unwrap().count(), 0);
 }
 
 #[test]

@@ -26,3 +26,18 @@ fn claude() {
 fn codex() {
     replay_all("codex", 40);
 }
+
+#[test]
+fn gemini() {
+    replay_all("gemini", 24);
+}
+
+#[test]
+fn opencode() {
+    replay_all("opencode", 18);
+}
+
+#[test]
+fn aider() {
+    replay_all("aider", 5);
+}

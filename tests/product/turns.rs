@@ -70,7 +70,7 @@ fn what_cannot_be_honoured_is_refused_before_anything_runs() {
         ("claude", &["--", "--permission-mode=bypassPermissions"], "use --permission"),
         ("codex", &["--resume", "not-a-uuid"], "new thread"),
         ("claud", &[], "did you mean `claude`"),
-        ("../cli.d/claude", &[], "codex, demo, fake"),
+        ("../cli.d/claude", &[], "claude, codex, demo, fake"),
     ] {
         home.cli(vendor, "hi", flags).finish().refused(&[cause]);
     }

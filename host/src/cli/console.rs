@@ -6,7 +6,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::error::Error;
 use crate::text;
-use crate::turn::Notice;
+use crate::turn::{Audience, Notice};
 
 #[derive(Default)]
 struct Console {
@@ -36,7 +36,12 @@ impl Console {
     }
 }
 
-pub fn shows_progress() -> bool {
+/// An audience that is told of a turn here.
+pub fn audience() -> Audience {
+    Audience { notify: Box::new(notify), ticks: shows_progress(), ..Audience::default() }
+}
+
+fn shows_progress() -> bool {
     io::stderr().is_terminal() && std::env::var_os("TERM").is_none_or(|name| name != "dumb")
 }
 
@@ -74,7 +79,7 @@ pub fn end_turn() {
     *console = Console { mid_line: console.mid_line, ..Console::default() };
 }
 
-pub fn notify(notice: Notice) {
+fn notify(notice: Notice) {
     match notice {
         Notice::Tool(tool) => console().tool = tool.map(|tool| text::one_line(tool, 200)),
         Notice::Retry(message) => {

@@ -1,11 +1,15 @@
 //! Arguments and printing. Each command has a file, and its work is done elsewhere.
 
+mod api;
 mod console;
+mod health;
 mod options;
 mod printer;
+mod repl;
 mod replay;
 mod stub;
 mod turn;
+mod validate;
 
 use std::env;
 use std::process::ExitCode;
@@ -27,6 +31,14 @@ struct Arguments {
 enum Command {
     /// Run one prompt through a coding agent
     Cli(turn::CliArguments),
+    /// Run one prompt through a model API
+    Api(api::Arguments),
+    /// Hold a conversation with an agent or API
+    Session(repl::Arguments),
+    /// Show or reset the vendors' breakers and cooldowns
+    Health(health::Arguments),
+    /// Check the installed agents and the APIs, and write a report
+    Validate(validate::Arguments),
     /// Read an event log
     Replay(replay::Arguments),
     /// Serve scripted model replies on loopback, for tests
@@ -50,6 +62,10 @@ pub fn main() -> ExitCode {
 fn run(command: Command) -> Result<u8> {
     match command {
         Command::Cli(arguments) => turn::cli(arguments),
+        Command::Api(arguments) => api::run(arguments),
+        Command::Session(arguments) => repl::run(arguments),
+        Command::Health(arguments) => health::run(arguments),
+        Command::Validate(arguments) => validate::run(arguments),
         Command::Replay(arguments) => replay::run(arguments),
         Command::Stub(arguments) => stub::run(arguments),
         Command::DemoAgent(arguments) => demo::run(arguments),

@@ -11,12 +11,12 @@ use super::console;
 use crate::config::{Config, parse_duration};
 use crate::error::{Context, Result};
 use crate::files;
-use crate::turn::{self, Host, Limits};
+use crate::turn::{self, ApiOptions, Host, Limits};
 
 #[derive(Args)]
 pub struct ConfigOption {
     /// A folder of configuration, laid over the built-in and the user's
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, value_name = "DIR", global = true)]
     pub config_dir: Option<PathBuf>,
 }
 
@@ -69,5 +69,42 @@ pub struct LimitOptions {
 impl From<&LimitOptions> for Limits {
     fn from(options: &LimitOptions) -> Self {
         Self { timeout: options.timeout, idle_timeout: options.idle_timeout, retry_for: options.retry_for }
+    }
+}
+
+#[derive(Args)]
+pub struct OutputOptions {
+    /// Print text as it comes, commentary included
+    #[arg(long)]
+    pub stream: bool,
+    /// Print one JSON object in place of the answer, also on failure
+    #[arg(long)]
+    pub json: bool,
+    /// Append events to this file
+    #[arg(long, value_name = "FILE")]
+    pub log: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct ApiServerOptions {
+    /// Another server that speaks the provider's protocol
+    #[arg(long, value_name = "URL")]
+    base_url: Option<String>,
+    /// The variable that holds the key [default: the profile's]
+    #[arg(long, value_name = "NAME")]
+    api_key_env: Option<String>,
+    /// The most tokens that a reply may take
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    max_tokens: Option<u32>,
+}
+
+impl ApiServerOptions {
+    pub fn options(&self) -> ApiOptions {
+        ApiOptions {
+            base_url: self.base_url.clone(),
+            api_key_env: self.api_key_env.clone(),
+            max_tokens: self.max_tokens,
+            ..ApiOptions::default()
+        }
     }
 }

@@ -99,11 +99,33 @@ pub fn print_json(value: &impl Serialize) -> Result<()> {
     })
 }
 
+/// Prints rows in columns, or a sentence if there are none. No cell can drive the terminal.
+pub fn table<const N: usize>(
+    headings: [&str; N],
+    rows: impl IntoIterator<Item = [String; N]>,
+    if_empty: &str,
+) -> Result<()> {
+    let rows = rows.into_iter().map(|row| row.map(|cell| text::one_line(&cell, 200)));
+    let rows: Vec<_> = [headings.map(String::from)].into_iter().chain(rows).collect();
+    let widths: [usize; N] =
+        std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0));
+    print(|stdout| match rows.len() {
+        1 => writeln!(stdout, "{if_empty}"),
+        _ => rows.iter().try_for_each(|row| {
+            let line: String = row.iter().zip(widths).map(|(cell, width)| format!("{cell:<width$}  ")).collect();
+            writeln!(stdout, "{}", line.trim_end())
+        }),
+    })
+}
+
 /// Tells stderr what the answer does not say.
 pub fn report(outcome: &Outcome) {
     console::end_turn();
     for denial in outcome.denials.iter().flatten() {
         console::say(format_args!("refused tool call: {} {}", denial.tool, text::one_line(&denial.summary, 200)));
+    }
+    if outcome.class == Class::Ok && !outcome.attempts.is_empty() {
+        console::say(format_args!("answered by {}", outcome.vendor));
     }
     if outcome.class != Class::Ok {
         let mut message = outcome.message.clone().unwrap_or_default();

@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::console;
-use super::options::{ConfigOption, LimitOptions, PromptOptions};
+use super::options::{ConfigOption, LimitOptions, OutputOptions, PromptOptions};
 use super::printer::{self, Printer};
 use crate::error::Result;
 use crate::event::Capture;
-use crate::turn::{Agent, Audience, Executor, Outcome, Permission, Request, Runner};
+use crate::turn::{Agent, Audience, Candidate, Executor, Outcome, Permission, Request, Runner, first_to_answer};
 
 #[derive(Args)]
 #[command(after_help = "Example:\n  launcher cli --cli claude --permission edit --prompt \"fix the failing test\"")]
@@ -45,15 +45,11 @@ pub struct CliArguments {
     /// After a turn that succeeded, leave running what the agent left running
     #[arg(long)]
     keep_children: bool,
-    /// Print text as it comes, commentary included
-    #[arg(long)]
-    stream: bool,
-    /// Print one JSON object in place of the answer, also on failure
-    #[arg(long)]
-    json: bool,
-    /// Append events to this file
-    #[arg(long, value_name = "FILE")]
-    log: Option<PathBuf>,
+    /// Vendors to try after a failure on the vendor's side, such as codex,gemini:MODEL
+    #[arg(long, value_name = "VENDORS", value_delimiter = ',', conflicts_with = "resume")]
+    fallback: Vec<Candidate>,
+    #[command(flatten)]
+    output: OutputOptions,
     /// Log every byte that the agent prints, UNREDACTED
     #[arg(long)]
     bypass: bool,
@@ -68,20 +64,34 @@ pub struct CliArguments {
 }
 
 pub fn cli(arguments: CliArguments) -> Result<u8> {
-    let outcome = ask_agent(&arguments).unwrap_or_else(|error| Outcome {
-        requested_model: arguments.model.clone(),
-        ..Outcome::of_error(&arguments.cli, error)
-    });
+    conclude(ask_agent(&arguments), &arguments.cli, &arguments.model, &arguments.output)
+}
+
+/// Reports a turn, and returns its exit code.
+pub fn conclude(outcome: Result<Outcome>, vendor: &str, model: &Option<String>, output: &OutputOptions) -> Result<u8> {
+    let mut outcome = outcome.unwrap_or_else(|error| Outcome::of_error(vendor, error));
+    if outcome.attempts.is_empty() && outcome.requested_model.is_none() {
+        outcome.requested_model.clone_from(model);
+    }
     printer::report(&outcome);
-    if arguments.json {
+    if output.json {
         printer::print_json(&outcome)?;
     }
     Ok(outcome.class.exit_code())
 }
 
+/// Prints the answer, or what is left of it if it was streamed.
+pub fn print_answer(printer: Option<Printer>, runner: &mut Runner, mut outcome: Outcome) -> Outcome {
+    let streamed = runner.audience.live.take().is_some();
+    if let Some(printer) = printer {
+        printer.finish(&mut runner.waiter, &mut outcome, !streamed);
+    }
+    outcome
+}
+
 fn ask_agent(arguments: &CliArguments) -> Result<Outcome> {
-    let prompt = arguments.prompt.read()?;
-    let host = arguments.config.host(arguments.log.as_deref())?;
+    let (prompt, output) = (arguments.prompt.read()?, &arguments.output);
+    let host = arguments.config.host(output.log.as_deref())?;
     let request = Request {
         model: arguments.model.clone(),
         effort: arguments.effort.clone(),
@@ -95,8 +105,8 @@ fn ask_agent(arguments: &CliArguments) -> Result<Outcome> {
         keep_children: arguments.keep_children,
         ..Request::default()
     };
-    let mut agent = Agent::open(&host, host.config.cli(&arguments.cli)?, request)?;
-    let capture = match (&arguments.log, arguments.bypass) {
+    let chain = request.with_fallback(&host.config, &arguments.cli, &arguments.fallback)?;
+    let capture = match (&output.log, arguments.bypass) {
         (Some(path), true) => {
             warn_of_raw_log(path);
             Capture::Raw
@@ -104,26 +114,21 @@ fn ask_agent(arguments: &CliArguments) -> Result<Outcome> {
         _ if arguments.diag => Capture::Lines,
         _ => Capture::Nothing,
     };
-    if arguments.bypass && arguments.log.is_none() {
+    if arguments.bypass && output.log.is_none() {
         console::say("warning: --bypass does nothing without --log FILE");
     }
-    let printer = (!arguments.json).then(|| Printer::start(agent.is_verbatim()));
-    let audience = Audience {
-        notify: Box::new(console::notify),
-        ticks: console::shows_progress(),
-        live: printer.as_ref().filter(|_| arguments.stream || agent.is_verbatim()).map(Printer::sender),
-        keep_text: false,
-        chunks: arguments.stream || arguments.diag,
-        diagnose: arguments.diag,
-        capture,
-    };
-    let mut runner = Runner::new(&host, audience)?;
-    let mut outcome = agent.ask(&mut runner, &prompt)?;
-    let streamed = runner.audience.live.take().is_some();
-    if let Some(printer) = printer {
-        printer.finish(&mut runner.waiter, &mut outcome, !streamed);
-    }
-    Ok(outcome)
+    let audience =
+        Audience { chunks: output.stream || arguments.diag, diagnose: arguments.diag, capture, ..console::audience() };
+    let (mut runner, mut printer) = (Runner::new(&host, audience)?, None);
+    let subjects: Vec<_> = chain.iter().map(|(profile, request)| request.subject(profile)).collect();
+    let outcome = first_to_answer(&mut runner, &subjects, |runner, index| {
+        let (profile, request) = chain[index].clone();
+        let mut agent = Agent::open(&host, profile, request)?;
+        printer = (!output.json).then(|| Printer::start(agent.is_verbatim()));
+        runner.audience.live = printer.as_ref().filter(|_| output.stream || agent.is_verbatim()).map(Printer::sender);
+        agent.ask(runner, &prompt)
+    });
+    Ok(print_answer(printer, &mut runner, outcome))
 }
 
 pub fn warn_of_raw_log(path: &std::path::Path) {

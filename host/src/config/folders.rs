@@ -6,6 +6,9 @@ use std::path::PathBuf;
 use crate::error::{Context, Error, Result};
 use crate::files;
 
+const CACHE: &str = "XDG_CACHE_HOME";
+const STATE: &str = "XDG_STATE_HOME";
+
 fn xdg(variable: &str, under_home: &str) -> Option<PathBuf> {
     // A relative value is to be ignored, and would let the current folder choose.
     let named = env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute());
@@ -19,20 +22,26 @@ pub fn config() -> Option<PathBuf> {
 
 /// A private folder of files that can be made again.
 pub fn cache() -> Result<PathBuf> {
-    private("XDG_CACHE_HOME", ".cache", None)
+    private(xdg(CACHE, ".cache").ok_or_else(|| homeless(CACHE))?, CACHE)
 }
 
 /// A private folder of records that outlast a run.
 pub fn state(subfolder: &str) -> Result<PathBuf> {
-    private("XDG_STATE_HOME", ".local/state", Some(subfolder))
+    private(state_path(subfolder)?, STATE)
 }
 
-fn private(variable: &str, under_home: &str, subfolder: Option<&str>) -> Result<PathBuf> {
-    let hint = |error: Error| error.hint(format!("set {variable} to a folder that you can write to"));
-    let mut folder = xdg(variable, under_home).ok_or_else(|| hint(Error::refused("there is no home folder")))?;
-    folder.extend(subfolder);
-    files::create_private_folder(&folder).or_refuse(format_args!("cannot use {}", folder.display())).map_err(hint)?;
-    Ok(folder)
+/// Where that folder is, without making it.
+pub fn state_path(subfolder: &str) -> Result<PathBuf> {
+    Ok(xdg(STATE, ".local/state").ok_or_else(|| homeless(STATE))?.join(subfolder))
+}
+
+fn homeless(variable: &str) -> Error {
+    Error::refused("there is no home folder").hint(format!("set HOME or {variable}"))
+}
+
+fn private(folder: PathBuf, variable: &str) -> Result<PathBuf> {
+    let made = files::create_private_folder(&folder).or_refuse(format_args!("cannot use {}", folder.display()));
+    made.map(|()| folder).map_err(|error| error.hint(format!("set {variable} to a folder that you can write to")))
 }
 
 /// Reads a leading `~/` as the home folder.

@@ -15,6 +15,7 @@ const FALSE_IS_A_VALUE: [&str; 2] = ["env", "settings"];
 const PLUGIN_KEYS: [&str; 3] = ["adapter", "classifier", "input_box"];
 
 /// One layer's file. A built-in one has a relative path.
+#[derive(Clone)]
 pub struct Source {
     pub path: PathBuf,
     pub text: Cow<'static, str>,

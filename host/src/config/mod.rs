@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 
 pub use duration::{Span, parse_duration};
 use layer::Source;
-pub use schema::{CliProfile, Grants, PluginRef, Settings};
+pub use schema::{ApiProfile, CliProfile, Grants, HealthSettings, Offline, PluginRef, Settings, Variable};
 
 use crate::error::{Context, Error, Result};
 use crate::files;
@@ -22,6 +22,7 @@ const BUILT_IN: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/config.rs"
 /// Far above any real profile, and quick to refuse.
 const MAX_FILE_BYTES: u64 = 1 << 20;
 
+#[derive(Clone)]
 pub struct Config {
     /// The layers above the built-in one, lowest first.
     folders: Vec<PathBuf>,
@@ -56,6 +57,13 @@ impl Config {
         }
         profile.grants.read = profile.grants.read.iter().filter_map(|root| profile.with_variable(root)).collect();
         Ok(profile)
+    }
+
+    /// The profile of a model API.
+    pub fn api(&self, name: &str) -> Result<ApiProfile> {
+        let profile: ApiProfile = self.profile("api", "provider", name)?;
+        profile.adapter.as_ref().ok_or_else(|| missing_key("api", name, r#"adapter = "PLUGIN""#))?;
+        Ok(ApiProfile { name: name.to_owned(), ..profile })
     }
 
     /// The names of the files in a subfolder of any layer, without their extension.

@@ -10,17 +10,41 @@ use serde_json::{Map, Value};
 use super::Span;
 
 /// `config.toml`.
-#[derive(Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
     /// Defaults for every CLI profile. They are merged into each as it is read.
     cli: CliProfile,
+    /// Defaults for every API profile.
+    api: ApiProfile,
     /// What a plugin may do in every profile that names it as its adapter.
     pub grants: BTreeMap<String, Grants>,
     pub redact: Redact,
+    pub health: HealthSettings,
+    pub validate: Validate,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct HealthSettings {
+    /// How many vendor-side failures in a row open a breaker.
+    pub failures: u32,
+    pub open_for: Span,
+}
+
+impl Default for HealthSettings {
+    fn default() -> Self {
+        Self { failures: 3, open_for: Span(std::time::Duration::from_secs(300)) }
+    }
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Validate {
+    pub cli_scope: Vec<String>,
+}
+
+#[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Redact {
     pub prefixes: Vec<String>,
@@ -34,6 +58,9 @@ pub struct Redact {
 pub struct CliProfile {
     #[serde(skip)]
     pub name: String,
+    /// The account in force.
+    #[serde(skip)]
+    pub account: Option<String>,
     pub command: Vec<String>,
     pub adapter: Option<PluginRef>,
     pub classifier: Option<PluginRef>,
@@ -46,6 +73,57 @@ pub struct CliProfile {
     pub env: BTreeMap<String, Variable>,
     pub grants: Grants,
     pub settings: Map<String, Value>,
+    /// The only variables to inherit, if not all.
+    pub inherit_only: Option<Vec<String>>,
+    pub offline: Option<Offline>,
+}
+
+/// How to point a vendor at the stub. `{url}` is the stub's, and `{cwd}` the working folder.
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Offline {
+    /// A model and an effort that the vendor accepts there.
+    pub model: Option<String>,
+    pub effort: Option<String>,
+    pub env: BTreeMap<String, String>,
+    /// Files under the throwaway home.
+    pub files: BTreeMap<String, String>,
+}
+
+/// `api.d/NAME.toml`.
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ApiProfile {
+    #[serde(skip)]
+    pub name: String,
+    pub adapter: Option<PluginRef>,
+    pub classifier: Option<PluginRef>,
+    pub base_url: Option<String>,
+    pub api_key_env: Names,
+    /// Whether the key may go to a remote server unencrypted.
+    pub allow_http: bool,
+    pub model: Option<String>,
+    pub effort: Option<String>,
+    pub max_tokens: Option<u32>,
+    pub timeout: Option<Span>,
+    pub idle_timeout: Option<Span>,
+    pub retry_for: Option<Span>,
+    pub retries: u32,
+    pub settings: Map<String, Value>,
+}
+
+/// One name, or a list of them.
+#[derive(Clone, Default, Deserialize)]
+#[serde(try_from = "Value")]
+pub struct Names(pub Vec<String>);
+
+impl TryFrom<Value> for Names {
+    type Error = &'static str;
+
+    fn try_from(value: Value) -> Result<Self, Self::Error> {
+        let list = if value.is_array() { value } else { vec![value].into() };
+        serde_json::from_value(list).map(Self).map_err(|_| "expected a name, or a list of names")
+    }
 }
 
 impl CliProfile {

@@ -1,5 +1,7 @@
 //! The `demo` profile's program: a scripted agent, for trying the product with nothing installed.
 
+mod tui;
+
 use std::io::{self, Write};
 use std::time::Duration;
 use std::{fs, thread};
@@ -22,9 +24,32 @@ pub struct Arguments {
     resume: Option<String>,
     #[arg(long)]
     may_write: bool,
+    #[arg(long)]
+    interactive: bool,
+    /// Print a fixed text for `validate`, and do nothing else
+    #[arg(long, value_parser = ["ansi", "large"])]
+    emit: Option<String>,
+}
+
+pub const ANSI_SAMPLE_TEXT: &str = "red and bold";
+/// The size of the large text, without its escape sequences.
+pub const LARGE_OUTPUT_BYTES: u64 = 64_000 * 820;
+
+fn emit(sample: &str) -> io::Result<()> {
+    if sample == "ansi" {
+        return writeln!(io::stdout(), "\x1b[31mred\x1b[0m and \x1b[1mbold\x1b[0m");
+    }
+    let block = format!("\x1b[32m{}\x1b[0m\n", "x".repeat(79)).repeat(800);
+    (0..LARGE_OUTPUT_BYTES / 64_000).try_for_each(|_| io::stdout().write_all(block.as_bytes()))
 }
 
 pub fn run(arguments: Arguments) -> Result<u8> {
+    if let Some(sample) = &arguments.emit {
+        return emit(sample).map(|()| 0).or_fail("cannot print");
+    }
+    if arguments.interactive {
+        return tui::run(&arguments).or_fail("cannot use the terminal");
+    }
     let prompt = files::read_text(io::stdin(), turn::MAX_PROMPT_BYTES).or_fail("cannot read the prompt")?;
     let id = arguments.resume.clone().unwrap_or_else(|| format!("demo-{:08x}", fastrand::u32(..)));
     let mut emit = |event: Value| writeln!(io::stdout(), "{event}");

@@ -46,6 +46,20 @@ impl Log {
         if regular {
             files::make_private(&file).or_refuse(format_args!("cannot make the log {} private", path.display()))?;
         }
+        Ok(Self::to(file, path, regular, redactor))
+    }
+
+    /// A log in a file that has no name, and so goes when we do.
+    pub fn unnamed(redactor: Redactor) -> Result<Self> {
+        Ok(Self::to(
+            tempfile::tempfile().or_refuse("cannot make a temporary file")?,
+            &std::env::temp_dir(),
+            true,
+            redactor,
+        ))
+    }
+
+    fn to(file: File, path: &Path, regular: bool, redactor: Redactor) -> Self {
         let run = format!("{:08x}", fastrand::u32(..));
         let writer = Writer {
             file,
@@ -57,11 +71,25 @@ impl Log {
             pending: Vec::new(),
             failure: None,
         };
-        Ok(Self { writer: Some(Arc::new(Mutex::new(writer))), redactor })
+        Self { writer: Some(Arc::new(Mutex::new(writer))), redactor }
     }
 
-    pub fn path(&self) -> Option<PathBuf> {
-        self.writer().map(|writer| writer.path.clone())
+    /// Copies the log so far. It replaces only an earlier copy.
+    pub fn snapshot(&self, path: &Path) -> Result<()> {
+        self.flush()?;
+        let Some(mut writer) = self.writer() else { return Ok(()) };
+        let mut copy = || {
+            let start = files::if_found(File::open(path).and_then(|file| files::read_bounded(file.take(7), 7)))?
+                .unwrap_or_default();
+            if !b"{\"seq\":".starts_with(&start)
+                || files::resolve(&std::path::absolute(path)?).ok() == writer.path.canonicalize().ok()
+            {
+                return Err(io::Error::other("it is the log itself, or a file that is no log"));
+            }
+            writer.file.rewind()?;
+            files::replace_atomically(path, |file| io::copy(&mut writer.file, file).map(drop))
+        };
+        copy().or_refuse(format_args!("cannot save to {}", path.display()))
     }
 
     pub fn is_on(&self) -> bool {

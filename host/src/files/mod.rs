@@ -38,8 +38,12 @@ pub fn if_found<T>(result: io::Result<T>) -> io::Result<Option<T>> {
 
 /// Replaces a private file, so that a reader sees all of the old one or all of the new.
 pub fn write_atomically(path: &Path, content: &[u8]) -> io::Result<()> {
+    replace_atomically(path, |file| file.write_all(content))
+}
+
+pub fn replace_atomically(path: &Path, write: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<()> {
     let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(Path::new(".")))?;
-    file.write_all(content)?;
+    write(file.as_file_mut())?;
     file.persist(path)?;
     Ok(())
 }

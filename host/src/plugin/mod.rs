@@ -11,7 +11,7 @@ use std::borrow::Cow;
 use std::fs::File;
 use std::sync::{Mutex, PoisonError};
 
-pub use roles::{Classifier, CliAdapter};
+pub use roles::{ApiAdapter, Classifier, CliAdapter};
 use sandbox::Sandbox;
 use serde_json::json;
 use wasmtime::component::InstancePre;
@@ -38,7 +38,7 @@ const MAX_COMPONENT_BYTES: u64 = 64 << 20;
 
 /// The plugins that one command has loaded.
 pub struct Plugins {
-    log: Log,
+    pub log: Log,
     warn: fn(&Error),
     loaded: Mutex<Vec<(PluginRef, InstancePre<Sandbox>)>>,
 }

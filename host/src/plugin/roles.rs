@@ -6,7 +6,7 @@ use wasmtime::Store;
 
 use super::Plugins;
 use super::sandbox::{self, Sandbox};
-use super::wit::{Action, Refusal, classifier, cli_adapter};
+use super::wit::{Action, Refusal, api_adapter, classifier, cli_adapter};
 use crate::config::{Grants, PluginRef};
 use crate::error::{Error, Kind, Result};
 
@@ -65,6 +65,7 @@ macro_rules! role {
 }
 
 role!(CliAdapter, cli_adapter, "adapter", "a CLI adapter");
+role!(ApiAdapter, api_adapter, "adapter", "an API adapter");
 role!(Classifier, classifier, "classifier", "a classifier");
 
 impl CliAdapter {
@@ -77,6 +78,16 @@ impl CliAdapter {
     }
 
     pub fn step(&mut self, input: &cli_adapter::Input) -> Result<Vec<Action>> {
+        self.call(|guest, store| guest.call_step(store, input))
+    }
+}
+
+impl ApiAdapter {
+    pub fn start(&mut self, request: &api_adapter::Request) -> Result<api_adapter::Post> {
+        Ok(self.call(|guest, store| guest.call_start(store, request))??)
+    }
+
+    pub fn step(&mut self, input: &api_adapter::Input) -> Result<Vec<Action>> {
         self.call(|guest, store| guest.call_step(store, input))
     }
 }

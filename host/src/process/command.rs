@@ -9,6 +9,8 @@ use std::path::{self, Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use crate::config::CliProfile;
+use crate::error::{Error, Kind};
 use crate::files;
 
 /// As a profile's program, this binary itself.
@@ -26,6 +28,26 @@ pub struct Command {
 }
 
 impl Command {
+    pub fn of_self(arguments: &[&str], cwd: &Path) -> Self {
+        Self {
+            program: SELF.into(),
+            arguments: arguments.iter().map(|&argument| argument.into()).collect(),
+            cwd: cwd.into(),
+            ..Self::default()
+        }
+    }
+
+    /// A profile's program, fixed arguments and variables.
+    pub fn of_profile(profile: &CliProfile) -> Self {
+        Self {
+            program: profile.command[0].clone(),
+            arguments: profile.command[1..].to_vec(),
+            variables: profile.env.iter().map(|(name, value)| (name.clone(), value.0.clone())).collect(),
+            inherit_only: profile.inherit_only.clone(),
+            cwd: ".".into(),
+        }
+    }
+
     /// The value that the program will see.
     pub fn variable(&self, name: &str) -> Option<OsString> {
         match self.variables.get(name) {
@@ -96,6 +118,12 @@ impl Display for Status {
 pub struct LaunchError {
     pub message: String,
     pub hint: Option<String>,
+}
+
+impl From<LaunchError> for Error {
+    fn from(LaunchError { message, hint }: LaunchError) -> Self {
+        Self { kind: Kind::NotLaunched, message, hint }
+    }
 }
 
 impl LaunchError {

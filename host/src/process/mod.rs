@@ -2,11 +2,15 @@
 
 mod command;
 mod identity;
+mod program;
+mod run;
 mod unix;
 mod waiter;
 
 pub use command::{Command, LaunchError, Status, locate};
 pub use identity::{Identity, Pid};
+pub use program::{Happening, Program};
+pub use run::{Finished, run};
 pub use unix::{
     Endpoint, Interrupts, Leftover, SUPERVISOR_COMMAND, Stdio, Supervisor, Tree, address_space_is_limited, supervise,
 };

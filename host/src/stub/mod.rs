@@ -11,6 +11,7 @@ use std::io::Write;
 use std::path::Path;
 use std::time::Duration;
 
+pub use script::GREETING;
 use script::{Call, Conversation, Ending, Failure, Play, Scripts};
 use serde_json::{Value, json};
 

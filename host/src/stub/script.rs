@@ -95,7 +95,11 @@ impl Scripts {
         let line = prompt.rsplit_once("stub:").and_then(|(_, rest)| rest.lines().next()).unwrap_or_default();
         let (mut cue, argument) = line.split_once(' ').unwrap_or((line, ""));
         if let Some(failure) = cue.strip_suffix("-then-ok") {
-            let first = self.failed_once.lock().unwrap_or_else(PoisonError::into_inner).insert(prompt.to_owned());
+            let first = self
+                .failed_once
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .insert(format!("{}{prompt}", conversation.agentic));
             cue = if first { failure } else { "ok" };
         }
         let id = self.replies.fetch_add(1, Ordering::Relaxed);

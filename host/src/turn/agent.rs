@@ -6,25 +6,24 @@ use serde_json::json;
 
 use super::invocation::Vendor;
 use super::outcome::{Class, Outcome};
-use super::program::{Happening, Program};
 use super::record::Record;
 use super::verdict::{Judge, Stop};
-use super::{Host, Notice, Request, Runner, check_prompt};
+use super::{Host, Notice, Request, Runner, Subject, check_prompt};
 use crate::config::CliProfile;
 use crate::error::Result;
-use crate::event::{Capture, Kind, Tap};
+use crate::event::{Capture, Kind, Log, Tap};
 use crate::plugin::wit::Action;
 use crate::plugin::wit::classifier::Stage;
 use crate::plugin::wit::cli_adapter::{Abilities, Input, Mode, OutputKind};
-use crate::process::{Leftover, Supervisor};
+use crate::process::{Happening, Leftover, Program, Supervisor, Waiter};
 use crate::text;
 
 /// How long a program may take to save and leave after its turn.
 const EXIT_GRACE: Duration = Duration::from_secs(2);
 /// How long a program that was asked to stop its turn may take.
 const CANCEL_GRACE: Duration = Duration::from_secs(1);
-/// How often a classifier is shown a stderr that keeps growing.
-const STDERR_REVIEW: Duration = Duration::from_millis(100);
+/// How soon the classifier is shown new errors or stderr. A program that is about to exit gets to do so first.
+const REVIEW_DELAY: Duration = Duration::from_millis(300);
 const MAX_UNWRITTEN_BYTES: usize = 128 << 20;
 
 /// A conversation with a vendor's program, over one process or one for each turn.
@@ -41,7 +40,7 @@ struct Session {
     program: Option<Program>,
     taps: [Tap; 2],
     wake: Option<Instant>,
-    review_stderr: Option<Instant>,
+    review: Option<Instant>,
     /// When to stop waiting for a program whose turn is over.
     leave_by: Option<Instant>,
 }
@@ -57,8 +56,12 @@ impl Agent {
         judge.zone = vendor.profile.env.get("TZ").and_then(|zone| zone.0.clone());
         let taps = [Kind::Stdout, Kind::Stderr].map(|kind| Tap::new(&host.log, kind));
         let session =
-            Session { vendor, terminal, spare, program: None, taps, wake: None, review_stderr: None, leave_by: None };
+            Session { vendor, terminal, spare, program: None, taps, wake: None, review: None, leave_by: None };
         Ok(Self { session, judge })
+    }
+
+    pub fn subject(&self) -> Subject {
+        self.session.vendor.request.subject(&self.session.vendor.profile)
     }
 
     /// Whether all that the program prints is its answer, so that nothing is gained by holding it back.
@@ -124,31 +127,28 @@ impl Session {
 
     /// Gives the prompt to the running program, or starts one. Returns the adapter's first actions.
     fn begin(&mut self, record: &mut Record, prompt: &str) -> Result<Result<Vec<Action>, Stop>> {
-        (self.wake, self.review_stderr, self.leave_by) = (None, None, None);
+        (self.wake, self.review, self.leave_by) = (None, None, None);
         if self.program.is_some() {
             return Ok(self.vendor.adapter.step(&Input::Prompt(prompt.to_owned())).map_err(Stop::from));
         }
         let mode = if self.vendor.request.conversation { Mode::Conversation } else { Mode::Turn };
-        let invocation = self.vendor.invoke(mode, prompt)?;
-        let command = &invocation.command;
-        record.log(Kind::SpawnArgs, || {
-            let names = |set: bool| command.variables.iter().filter(move |(_, value)| value.is_some() == set).map(|(name, _)| name);
-            json!({
-                "vendor": self.vendor.profile.name, "command": command.program, "args": command.arguments, "cwd": command.cwd,
-                "env_set": names(true).collect::<Vec<_>>(), "env_unset": names(false).collect::<Vec<_>>(),
-                "executor": if self.terminal { "pty" } else { "pipe" }, "permission": self.vendor.permission(),
-                "prompt_bytes": prompt.len(),
-            })
-        });
-        record.runner.host.log.flush()?;
+        let invocation = self.vendor.invoke(&mut record.runner.waiter, mode, prompt)?;
+        self.vendor.log_start(
+            &record.runner.host.log,
+            &invocation,
+            if self.terminal { "pty" } else { "pipe" },
+            prompt.len(),
+        )?;
         let supervisor = self.spare.take().map_or_else(Supervisor::start, Ok);
-        Ok(match record.runner.waiter.finish(async { Program::start(supervisor?, &invocation, self.terminal).await }) {
+        let start =
+            async { Program::start(supervisor?, &invocation.command, self.terminal, invocation.write_files()?).await };
+        Ok(match record.runner.waiter.finish(start) {
             Ok(program) => {
                 record.log(Kind::Spawn, || json!({ "pid": program.tree.program.pid }));
                 self.program = Some(program);
                 Ok(invocation.actions)
             }
-            Err(error) => Err(Stop::NotLaunched(error)),
+            Err(error) => Err(Stop::Fault(error.into())),
         })
     }
 
@@ -161,10 +161,10 @@ impl Session {
             if over && self.vendor.request.conversation || self.leave_by.is_some_and(|time| time <= now) {
                 return Ok(());
             }
-            if self.review_stderr.take_if(|time| *time <= now).is_some() && !over {
+            if self.review.take_if(|time| *time <= now).is_some() && !over {
                 record.stop_if_hopeless()?;
             }
-            let alarm = [self.wake, self.review_stderr, self.leave_by].into_iter().flatten().min();
+            let alarm = [self.wake, self.review, self.leave_by].into_iter().flatten().min();
             let Some(program) = &mut self.program else { return Ok(()) };
             match record.wait(program.next(alarm)) {
                 // A turn that the vendor has ended keeps its result.
@@ -189,7 +189,6 @@ impl Session {
             Happening::Stderr(bytes) => {
                 self.taps[1].feed(capture, &bytes, |line| show_stderr(record.runner, line));
                 record.judge.hear_stderr(&bytes);
-                self.review_stderr.get_or_insert_with(|| Instant::now() + STDERR_REVIEW);
                 Input::Stderr(bytes)
             }
             Happening::Alarm if self.wake.take_if(|time| *time <= Instant::now()).is_some() => Input::Wake,
@@ -204,6 +203,9 @@ impl Session {
         }
         let actions = self.vendor.adapter.step(&input)?;
         self.perform(record, actions)?;
+        if matches!(input, Input::Stderr(_)) || !record.errors.is_empty() {
+            self.review.get_or_insert_with(|| Instant::now() + REVIEW_DELAY);
+        }
         Ok(record.judge.exit.is_none())
     }
 
@@ -266,21 +268,27 @@ impl Session {
                 ));
             }
         }
-        record.conclude(verdict)
+        record.conclude(verdict, &self.vendor.request.subject(&self.vendor.profile))
     }
 
     fn end_program(&mut self, runner: &mut Runner, spare_children: bool) -> Vec<Leftover> {
         let Some(program) = self.program.take() else { return Vec::new() };
         self.taps[0].finish(|_| ());
         self.taps[1].finish(|line| show_stderr(runner, line));
-        let _ = runner.host.log.flush();
-        let by_itself = program.has_exited();
-        let (status, leftovers) = runner.waiter.finish(program.end(spare_children));
-        runner.host.log.emit(Kind::Exit, || {
-            json!({ "exit_code": status.code(), "signal": status.signal(), "ended_by_launcher": !by_itself, "ended_processes": leftovers })
-        });
-        leftovers
+        end_program(&runner.host.log, &runner.waiter, program, spare_children)
     }
+}
+
+/// Ends a program's tree, and logs how it ended.
+pub fn end_program(log: &Log, waiter: &Waiter, program: Program, spare_children: bool) -> Vec<Leftover> {
+    let by_itself = program.has_exited();
+    if !by_itself {
+        // Ending it can take a while.
+        let _ = log.flush();
+    }
+    let (status, leftovers) = waiter.finish(program.end(spare_children));
+    log.emit(Kind::Exit, || json!({ "exit_code": status.code(), "signal": status.signal(), "ended_by_launcher": !by_itself, "ended_processes": leftovers }));
+    leftovers
 }
 
 fn show_stderr(runner: &Runner, line: &str) {

@@ -1,17 +1,23 @@
 //! From a profile and a request to a command: what the adapter describes, checked.
 
 use std::fs;
-use std::io::{self, Write};
+use std::io::Write;
 use std::path::{self, PathBuf};
+use std::time::Duration;
+
+use serde_json::json;
 
 use super::{Host, Permission, Request};
-use crate::config::{self, CliProfile};
+use crate::config::{self, CliProfile, folders};
 use crate::error::{Context, Error, Result};
+use crate::event::{Kind, Log};
 use crate::files;
 use crate::plugin::CliAdapter;
 use crate::plugin::wit::cli_adapter::{self, Abilities, Description, Mode, TemporaryFile};
 use crate::plugin::wit::{Action, Message, Pair};
-use crate::process::Command;
+use crate::process::{self, Command, LaunchError, Waiter};
+
+const PROBE_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// A vendor's adapter, and a request that it can honour.
 pub struct Vendor {
@@ -23,12 +29,15 @@ pub struct Vendor {
     pub settings: String,
     /// Kept only for an adapter that cannot resume.
     pub history: Vec<Message>,
+    /// What the adapter's probe printed.
+    probed: Option<String>,
 }
 
 /// One start of the vendor's program.
 pub struct Invocation {
     pub command: Command,
     pub actions: Vec<Action>,
+    is_probe: bool,
     files: Vec<TemporaryFile>,
     folder: PathBuf,
 }
@@ -49,7 +58,7 @@ impl Vendor {
         if !description.permissions.is_empty() {
             request.permission.get_or_insert(Permission::ReadOnly);
         }
-        let vendor = Self { profile, adapter, description, request, settings, history: Vec::new() };
+        let vendor = Self { profile, adapter, description, request, settings, history: Vec::new(), probed: None };
         vendor.check()?;
         Ok(vendor)
     }
@@ -106,19 +115,47 @@ impl Vendor {
         Ok(())
     }
 
-    /// Has the adapter describe a start. Nothing is written or run yet.
-    pub fn invoke(&mut self, mode: Mode, prompt: &str) -> Result<Invocation> {
+    /// Has the adapter describe a start, after any probe that it asks for. Nothing else is written or run.
+    pub fn invoke(&mut self, waiter: &mut Waiter, mode: Mode, prompt: &str) -> Result<Invocation> {
+        if mode == Mode::Interactive && !self.can(Abilities::INTERACTIVE) {
+            return Err(Error::refused(format!("`{}` has no terminal interface", self.profile.name)));
+        }
+        let first = self.describe_start(mode, prompt)?;
+        if !first.is_probe {
+            return Ok(first);
+        }
+        let answer = process::run(waiter, &first.command, "", PROBE_TIMEOUT, first.write_files()?)?;
+        self.probed = Some(answer.stdout + &answer.stderr);
+        Some(self.describe_start(mode, prompt)?)
+            .filter(|second| !second.is_probe)
+            .ok_or_else(|| self.adapter.fault("asked for a second probe"))
+    }
+
+    /// Logs what is about to run. It fails if the log cannot be written.
+    pub fn log_start(&self, log: &Log, invocation: &Invocation, executor: &str, prompt_bytes: usize) -> Result<()> {
+        let command = &invocation.command;
+        log.emit(Kind::SpawnArgs, || {
+            let names = |set: bool| {
+                command.variables.iter().filter(move |(_, value)| value.is_some() == set).map(|(name, _)| name)
+            };
+            json!({
+                "vendor": self.profile.name, "command": command.program, "args": command.arguments, "cwd": command.cwd,
+                "env_set": names(true).collect::<Vec<_>>(), "env_unset": names(false).collect::<Vec<_>>(),
+                "executor": executor, "permission": self.permission(), "prompt_bytes": prompt_bytes,
+            })
+        });
+        log.flush()
+    }
+
+    fn describe_start(&mut self, mode: Mode, prompt: &str) -> Result<Invocation> {
         let (profile, request) = (&self.profile, &self.request);
         let cwd = path::absolute(request.cwd.clone().unwrap_or_else(|| ".".into()))
             .or_refuse("cannot find the working folder")?;
-        let mut command = Command {
-            program: profile.command[0].clone(),
-            arguments: profile.command[1..].to_vec(),
-            variables: profile.env.iter().map(|(name, value)| (name.clone(), value.0.clone())).collect(),
-            inherit_only: None,
-            cwd: fs::canonicalize(&cwd).unwrap_or(cwd),
-        };
-        let folder = std::env::temp_dir().join(format!("launcher-{:016x}", fastrand::u64(..)));
+        let mut command = Command { cwd: fs::canonicalize(&cwd).unwrap_or(cwd), ..Command::of_profile(profile) };
+        // Some agents distrust a file under the system's temporary folder, which others can write to.
+        let folder = folders::state_path("files")
+            .unwrap_or_else(|_| std::env::temp_dir())
+            .join(format!("{:016x}", fastrand::u64(..)));
         let granted = self.description.variables.iter().filter(|name| profile.grants.variables.contains(name));
         let present = granted
             .clone()
@@ -142,6 +179,7 @@ impl Vendor {
             files_folder: folder.to_string_lossy().into_owned(),
             granted: granted.cloned().collect(),
             variables: present.collect(),
+            probed: self.probed.clone(),
             hook_command: None,
             trust_folder: request.trust_folder,
             settings: self.settings.clone(),
@@ -165,24 +203,25 @@ impl Vendor {
                 .fault(format_args!("asked for a file named {:?}, which is not a plain name", file.name)));
         }
         command.arguments.extend(launch.arguments);
-        Ok(Invocation { command, actions: launch.actions, files: launch.files, folder })
+        Ok(Invocation { command, actions: launch.actions, is_probe: launch.probe, files: launch.files, folder })
     }
 }
 
 impl Invocation {
     /// Writes the adapter's files, and returns their folder if there are any.
-    pub fn write_files(&self) -> io::Result<Option<&path::Path>> {
-        if self.files.is_empty() {
-            return Ok(None);
-        }
-        files::create_private_folder(&self.folder)?;
-        for file in &self.files {
+    pub fn write_files(&self) -> Result<Option<&path::Path>, LaunchError> {
+        let write = |file: &TemporaryFile| {
+            files::create_private_folder(&self.folder)?;
             files::private_file()
                 .write(true)
                 .create_new(true)
                 .open(self.folder.join(&file.name))?
-                .write_all(file.content.as_bytes())?;
-        }
-        Ok(Some(&self.folder))
+                .write_all(file.content.as_bytes())
+        };
+        self.files
+            .iter()
+            .try_for_each(write)
+            .map_err(|error| LaunchError::new(format_args!("write in {}", self.folder.display()), &error))?;
+        Ok((!self.files.is_empty()).then_some(&self.folder))
     }
 }

@@ -2,9 +2,13 @@
 
 mod agent;
 mod answer;
+mod api;
+mod conversation;
+mod endpoint;
+mod fallback;
+mod health;
 mod invocation;
 mod outcome;
-mod program;
 mod record;
 mod request;
 mod retry_time;
@@ -13,14 +17,20 @@ mod verdict;
 use std::path::Path;
 use std::time::Duration;
 
-pub use agent::Agent;
+pub use crate::plugin::wit::cli_adapter::Mode;
+pub use agent::{Agent, end_program};
+pub use api::Api;
+pub use conversation::Conversation;
+pub use fallback::{Candidate, first_to_answer};
+pub use health::{Breaker, Cooldown, Health, Subject, wait_until};
+pub use invocation::Vendor;
 pub use outcome::{Class, Outcome};
-pub use request::{Executor, Limits, MAX_PROMPT_BYTES, Permission, Request, check_prompt};
+pub use request::{ApiOptions, Executor, Limits, MAX_PROMPT_BYTES, Permission, Request, check_prompt};
 use tokio::sync::mpsc::Sender;
 
 use crate::config::Config;
 use crate::error::{Error, Result};
-use crate::event::{Capture, Log, Redactor};
+use crate::event::{Capture, Kind, Log, Redactor};
 use crate::plugin::Plugins;
 use crate::plugin::wit::{Message, Speaker};
 use crate::process::Waiter;
@@ -30,12 +40,31 @@ pub struct Host {
     pub config: Config,
     pub log: Log,
     pub plugins: Plugins,
+    /// Whether turns count towards their vendors' health.
+    pub keeps_health: bool,
 }
 
 impl Host {
     pub fn new(config: Config, log: Option<&Path>, warn: fn(&Error)) -> Result<Self> {
         let log = Log::open(log, Redactor::new(&config.settings))?;
-        Ok(Self { config, plugins: Plugins::new(log.clone(), warn), log })
+        Ok(Self { config, plugins: Plugins::new(log.clone(), warn), log, keeps_health: true })
+    }
+
+    /// Makes sure of a log, so that it can be saved later. Call it before any plugin is loaded.
+    pub fn keep_a_log(&mut self) -> Result<()> {
+        if !self.log.is_on() {
+            self.log = Log::unnamed(self.log.redactor.clone())?;
+            self.plugins.log = self.log.clone();
+        }
+        Ok(())
+    }
+
+    /// The outcome of a turn that an error kept from starting. It is logged like any other.
+    pub fn failed(&self, vendor: &str, mut error: Error) -> Outcome {
+        error.message = self.log.redactor.redact(&error.message).into_owned();
+        let outcome = Outcome::of_error(vendor, error);
+        self.log.emit(Kind::Classify, || serde_json::json!({ "class": outcome.class, "message": outcome.message }));
+        outcome
     }
 }
 

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::answer::Answer;
+use super::fallback::Attempt;
 use crate::error::{Error, Kind};
 use crate::process::Leftover;
 
@@ -44,6 +45,11 @@ impl Class {
             LaunchFailed => 127,
             Cancelled => 130,
         }
+    }
+
+    /// Whether the vendor or the account is at fault, so that another might do.
+    pub fn is_vendor_side(self) -> bool {
+        matches!(self, Self::RateLimit | Self::Quota | Self::Transient | Self::Auth | Self::ModelUnavailable)
     }
 
     /// What the user can do next, where the classifier does not know better.
@@ -109,6 +115,8 @@ pub struct Outcome {
     /// The vendor's own, if it ended by itself.
     pub exit_code: Option<i32>,
     pub duration_ms: u64,
+    /// The vendors that were passed over or failed before this one.
+    pub attempts: Vec<Attempt>,
     /// The signal that cancelled the turn.
     #[serde(skip)]
     pub cancelled_by: Option<&'static str>,
@@ -121,7 +129,17 @@ impl Outcome {
             Kind::Refused => Class::Refused,
             Kind::PluginFault => Class::PluginFault,
             Kind::Failed => Class::Unknown,
+            Kind::NotLaunched => Class::LaunchFailed,
+            Kind::NoKey => Class::Auth,
+            Kind::Cancelled => Class::Cancelled,
         };
-        Self { class, message: Some(error.message), hint: error.hint, vendor: vendor.to_owned(), ..Self::default() }
+        Self {
+            class,
+            message: Some(error.message),
+            hint: error.hint,
+            vendor: vendor.to_owned(),
+            tool_calls: Some(0),
+            ..Self::default()
+        }
     }
 }

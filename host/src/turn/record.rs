@@ -218,6 +218,7 @@ impl<'r, 'h> Record<'r, 'h> {
             (self.text, self.outcome.text) = (Text::default(), Answer::default());
         }
         let text = &mut self.text;
+        text.before_tool = false;
         text.bytes += piece.len() as u64;
         text.visible = text.visible || !piece.trim_start().is_empty();
         text.mid_line = !piece.ends_with('\n');
@@ -255,7 +256,9 @@ impl<'r, 'h> Record<'r, 'h> {
         if !was_open {
             self.responded();
             *self.outcome.tool_calls.get_or_insert(0) += 1;
-            (self.text.superseded, self.text.before_tool) = (true, true);
+            // A tool that is first reported when it has ended may well be what the text described.
+            self.text.superseded |= tool.status == ToolStatus::Started;
+            self.text.before_tool = true;
         }
         let status = match tool.status {
             ToolStatus::Started => "started",
@@ -293,22 +296,34 @@ impl<'r, 'h> Record<'r, 'h> {
         let error = VendorError { message: self.safe(&error.message), ..error };
         let (since, attempt) = self.retrying.map_or((Instant::now(), 1), |(since, attempts)| (since, attempts + 1));
         self.retrying = Some((since, attempt));
-        self.log(Kind::Retry, || {
-            json!({ "attempt": attempt, "delay_ms": error.retry_after_ms, "status": error.status, "message": error.message })
-        });
-        let (delay, message) = (error.retry_after_ms.map(Duration::from_millis), error.message.clone());
-        self.keep_error(error);
+        let delay = Duration::from_millis(error.retry_after_ms.unwrap_or(0));
+        self.keep_error(error.clone());
         self.stop_if_hopeless()?;
         let counted = if attempt >= RETRIES_BEFORE_GIVING_UP { since.elapsed() } else { Duration::ZERO };
-        if let Some(limit) =
-            self.limits.retry_for.filter(|&limit| counted.saturating_add(delay.unwrap_or_default()) > limit)
-        {
+        if let Some(limit) = self.limits.retry_for.filter(|&limit| counted.saturating_add(delay) > limit) {
             return Err(Stop::RetriedTooLong(limit));
         }
-        self.outcome.retries += 1;
-        let when = delay.map(|delay| format!(" in {}", text::duration(delay))).unwrap_or_default();
-        self.notify(Notice::Retry(&format!("retry {attempt}{when}: {message}")));
+        self.show_retry(attempt, &error);
         Ok(())
+    }
+
+    pub fn show_retry(&mut self, attempt: u32, error: &VendorError) {
+        self.outcome.retries += 1;
+        self.log(Kind::Retry, || json!({ "attempt": attempt, "delay_ms": error.retry_after_ms, "status": error.status, "message": error.message }));
+        let when = error
+            .retry_after_ms
+            .map(|delay| format!(" in {}", text::duration(Duration::from_millis(delay))))
+            .unwrap_or_default();
+        self.notify(Notice::Retry(&format!("retry {attempt}{when}: {}", error.message)));
+    }
+
+    /// Waits on purpose, which is not the vendor's silence.
+    pub fn pause(&mut self, delay: Duration) -> Result<(), Stop> {
+        let idle_timeout = self.limits.idle_timeout.take();
+        let paused = self.wait(async { tokio::time::sleep(delay).await });
+        self.limits.idle_timeout = idle_timeout;
+        self.heard();
+        paused
     }
 
     pub fn warn(&mut self, message: &str) {

@@ -6,8 +6,10 @@ use std::time::Duration;
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
-use crate::config::Span;
+use super::{Candidate, Subject};
+use crate::config::{ApiProfile, CliProfile, Config, Span};
 use crate::error::{Error, Result};
+use crate::http;
 use crate::plugin::wit;
 
 /// Several times the largest context window.
@@ -120,4 +122,54 @@ pub fn check_prompt(prompt: &str) -> Result<()> {
         return Err(Error::refused(format!("the prompt is larger than the limit of {} MiB", MAX_PROMPT_BYTES >> 20)));
     }
     Ok(())
+}
+
+/// Everything about an API turn but its provider and prompt.
+#[derive(Clone, Default)]
+pub struct ApiOptions {
+    pub model: Option<String>,
+    pub effort: Option<String>,
+    pub system_prompt: Option<String>,
+    pub max_tokens: Option<u32>,
+    pub base_url: Option<String>,
+    pub api_key_env: Option<String>,
+    pub limits: Limits,
+    /// Whether more prompts may follow.
+    pub conversation: bool,
+}
+
+impl ApiOptions {
+    /// Another server or key than the profile's is another account.
+    pub fn subject(&self, profile: &ApiProfile) -> Subject {
+        let origin = self
+            .base_url
+            .as_deref()
+            .and_then(|url| http::parse_url(url).ok())
+            .map(|url| url.origin().ascii_serialization());
+        let account =
+            [self.api_key_env.clone(), origin].into_iter().flatten().reduce(|name, origin| format!("{name}@{origin}"));
+        Subject::new(&profile.name, account.as_deref(), self.model.as_deref().or(profile.model.as_deref()))
+    }
+}
+
+impl Request {
+    /// This request for a vendor, then one for each fallback. The model and the vendor's arguments are the first's alone.
+    pub fn with_fallback(
+        self,
+        config: &Config,
+        vendor: &str,
+        fallback: &[Candidate],
+    ) -> Result<Vec<(CliProfile, Self)>> {
+        let others = fallback.iter().map(|next| {
+            Ok((
+                config.cli(&next.vendor)?,
+                Self { model: next.model.clone(), arguments: Vec::new(), resume: None, ..self.clone() },
+            ))
+        });
+        [Ok((config.cli(vendor)?, self.clone()))].into_iter().chain(others).collect()
+    }
+
+    pub fn subject(&self, profile: &CliProfile) -> Subject {
+        Subject::new(&profile.name, profile.account.as_deref(), self.model.as_deref().or(profile.model.as_deref()))
+    }
 }

@@ -7,6 +7,7 @@ use jiff::tz::TimeZone;
 use launcher_streams::strip_ansi;
 use serde_json::json;
 
+use super::health::{Health, Subject};
 use super::outcome::{Class, Outcome};
 use super::record::Record;
 use super::retry_time::wait_until;
@@ -16,12 +17,11 @@ use crate::event::{Kind, RedactedStream};
 use crate::plugin::wit::ExitStatus;
 use crate::plugin::wit::classifier::{self, Evidence, Stage};
 use crate::plugin::{Classifier, Plugins};
-use crate::process::{LaunchError, Status};
+use crate::process::Status;
 use crate::text;
 
 /// Enough for an error above a long usage text or stack trace.
 const STDERR_TAIL_BYTES: usize = 32 << 10;
-const QUOTED_STDERR_LINES: usize = 5;
 
 /// Why we ended a turn that the vendor had not.
 pub enum Stop {
@@ -31,10 +31,10 @@ pub enum Stop {
     Silent(Duration),
     TooLarge(String),
     RetriedTooLong(Duration),
-    Hopeless(Verdict),
+    /// The verdict is already known.
+    Decided(Verdict),
     GaveUp,
     Fault(Error),
-    NotLaunched(LaunchError),
 }
 
 impl From<Error> for Stop {
@@ -45,18 +45,18 @@ impl From<Error> for Stop {
 
 pub struct Verdict {
     pub class: Class,
-    message: String,
-    hint: Option<String>,
+    pub message: String,
+    pub hint: Option<String>,
     pub retry_after: Option<Duration>,
     pub retryable: bool,
 }
 
 impl Verdict {
-    fn new(class: Class, message: impl Into<String>) -> Self {
+    pub fn new(class: Class, message: impl Into<String>) -> Self {
         Self { class, message: message.into(), hint: None, retry_after: None, retryable: false }
     }
 
-    fn hint(self, hint: impl Into<Option<String>>) -> Self {
+    pub fn hint(self, hint: impl Into<Option<String>>) -> Self {
         Self { hint: hint.into(), ..self }
     }
 }
@@ -140,7 +140,7 @@ impl Record<'_, '_> {
     /// Stops a running turn whose evidence says that retrying cannot help.
     pub fn stop_if_hopeless(&mut self) -> Result<(), Stop> {
         match self.classify(Stage::Running)? {
-            Some(verdict) if !verdict.retryable && verdict.class != Class::Ok => Err(Stop::Hopeless(verdict)),
+            Some(verdict) if !verdict.retryable && verdict.class != Class::Ok => Err(Stop::Decided(verdict)),
             _ => Ok(()),
         }
     }
@@ -152,9 +152,8 @@ impl Record<'_, '_> {
     pub fn verdict(&mut self, stop: Option<Stop>) -> Verdict {
         let verdict = match stop {
             None | Some(Stop::GaveUp) => self.vendor_verdict(),
-            Some(Stop::Hopeless(verdict)) => Ok(verdict),
+            Some(Stop::Decided(verdict)) => Ok(verdict),
             Some(Stop::Fault(error)) => Err(error),
-            Some(Stop::NotLaunched(error)) => Ok(Verdict::new(Class::LaunchFailed, error.message).hint(error.hint)),
             Some(Stop::TooLarge(message)) => Ok(Verdict::new(Class::OutputLimit, message)),
             Some(Stop::Signal(signal)) => {
                 self.outcome.cancelled_by = Some(signal);
@@ -216,16 +215,11 @@ impl Record<'_, '_> {
     }
 
     fn with_stderr(&self, message: String) -> String {
-        let tail = self.stderr_tail();
-        let mut last: Vec<_> =
-            tail.lines().rev().filter(|line| !line.trim().is_empty()).take(QUOTED_STDERR_LINES).collect();
-        last.reverse();
-        let last: Vec<_> = last.into_iter().map(|line| text::shortened(line.trim_end(), 350)).collect();
-        if last.is_empty() { message } else { format!("{message}: {}", last.join("\n")) }
+        text::with_last_lines(message, &self.stderr_tail())
     }
 
     /// Completes the outcome, and logs it.
-    pub fn conclude(mut self, mut verdict: Verdict) -> Outcome {
+    pub fn conclude(mut self, mut verdict: Verdict, subject: &Subject) -> Outcome {
         if let (Err(stop), Class::Ok) = (self.flush_text(verdict.class == Class::Cancelled), verdict.class) {
             verdict = self.verdict(Some(stop));
         }
@@ -254,8 +248,23 @@ impl Record<'_, '_> {
             Kind::Classify,
             || json!({ "class": class, "message": outcome.message, "retry_after_s": outcome.retry_after_s }),
         );
+        if self.runner.host.keeps_health {
+            self.keep_health(subject);
+        }
         self.flush_log();
         self.outcome
+    }
+
+    fn keep_health(&mut self, subject: &Subject) {
+        let health = match Health::record(subject, &self.outcome, &self.runner.host.config.settings.health) {
+            Ok(health) => health,
+            Err(error) => return self.warn(&error.message),
+        };
+        self.log(Kind::BreakerState, || health.breaker(subject).to_json());
+        self.log(Kind::CooldownState, || {
+            let until = health.cooldown(subject).map(|cooldown| cooldown.until);
+            json!({ "vendor": subject.vendor, "model": subject.model, "active": until.is_some(), "until": until })
+        });
     }
 }
 

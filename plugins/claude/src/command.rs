@@ -23,10 +23,7 @@ pub fn describe() -> Description {
 }
 
 pub fn build(request: &Request, launch: &mut Launch) -> Result<(), Refusal> {
-    if let Some(flag) = request.own_flag(&["--permission-mode", "--dangerously-skip-permissions"]) {
-        let message = format!("{flag} would override the permission that the result reports");
-        return Err(Refusal::new(Subject::Arguments, message, "use --permission"));
-    }
+    request.forbid_permission_flags(&["--permission-mode", "--dangerously-skip-permissions"])?;
     // The user's arguments come first, so that a flag of many values stops at ours.
     launch.arguments.clone_from(&request.arguments);
     if request.mode != Mode::Interactive {

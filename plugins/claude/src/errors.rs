@@ -26,12 +26,12 @@ impl Classifier for Errors {
     fn error(error: &VendorError) -> Verdict {
         let class = match error.code.as_deref().unwrap_or_default() {
             LOGIN_REFRESH => return Verdict { retryable: true, ..Verdict::on(error, Class::Auth) },
-            BLOCKED_BY_HOOK | "refusal" => Class::Denied,
+            BLOCKED_BY_HOOK | "refusal" | VendorError::REFUSED => Class::Denied,
             "prompt_too_long" => Class::ContextOverflow,
             "billing_error" => Class::Quota,
             "authentication_failed" | "oauth_org_not_allowed" => Class::Auth,
             "model_not_found" => Class::ModelUnavailable,
-            "max_output_tokens" => Class::OutputLimit,
+            "max_output_tokens" | VendorError::CUT_SHORT => Class::OutputLimit,
             "server_error" | "overloaded" => Class::Transient,
             _ if error.mentions(&SPENT) && !error.mentions(&["not your usage limit", "rate limit reached"]) => {
                 Class::Quota

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use launcher_sdk::cli_adapter::{CliAdapter, Description, Launch, Request};
-use launcher_sdk::json::{self, items, text};
+use launcher_sdk::json::{self, items, status, text};
 use launcher_sdk::{Actions, Denial, Event, Refusal, Tool, ToolStatus, Usage, VendorError};
 use serde::Deserialize;
 use serde_json::Value;
@@ -235,17 +235,11 @@ impl Claude {
             self.say(result, out);
         }
         match text(&line["stop_reason"]) {
-            "max_tokens" => {
-                out.failed(VendorError::coded("max_output_tokens", "the answer was cut short at the token limit"))
-            }
-            "refusal" => out.failed(VendorError::coded("refusal", "the model refused to answer")),
+            "max_tokens" => out.failed(VendorError::cut_short()),
+            "refusal" => out.failed(VendorError::refused("")),
             _ => out.completed(),
         }
     }
-}
-
-fn status(value: &Value) -> Option<u16> {
-    value.as_u64()?.try_into().ok()
 }
 
 fn usage(usage: &Value) -> Option<Event> {

@@ -23,10 +23,7 @@ pub fn describe() -> Description {
 }
 
 pub fn build(request: &Request, launch: &mut Launch) -> Result<(), Refusal> {
-    if let Some(flag) = request.own_flag(&PERMISSION_FLAGS) {
-        let message = format!("{flag} would override the permission that the result reports");
-        return Err(Refusal::new(Subject::Arguments, message, "use --permission"));
-    }
+    request.forbid_permission_flags(&PERMISSION_FLAGS)?;
     let headless = request.mode != Mode::Interactive;
     // Without `--no-daemon` the turns run in a shared process that outlives the session.
     launch.flags(if headless { &["exec", "--json"] } else { &["--no-daemon"] });

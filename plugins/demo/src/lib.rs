@@ -51,7 +51,7 @@ impl CliAdapter for Demo {
                 out.emit(Event::Denial(launcher_sdk::Denial { tool: field("name"), summary: field("summary") }))
             }
             "failed" => {
-                let status = line["status"].as_u64().and_then(|status| status.try_into().ok());
+                let status = json::status(&line["status"]);
                 out.failed(VendorError { status, ..VendorError::new(field("message")) });
             }
             "completed" => out.completed(),

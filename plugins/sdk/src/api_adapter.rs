@@ -2,9 +2,11 @@
 
 use std::any::Any;
 use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::marker::PhantomData;
 
-use serde_json::Value;
+use serde::Deserialize;
+use serde_json::{Map, Value};
 
 use crate::bindings::api_adapter::interface::{Guest, Head, Input};
 pub use crate::bindings::api_adapter::interface::{Post, Request};
@@ -33,11 +35,35 @@ pub trait ApiAdapter: Sized + 'static {
     fn end(&mut self, out: &mut Actions) {}
 }
 
+/// The settings that every API profile has.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Settings {
+    /// Keys to set in the request's body. `false` removes one that the adapter would send.
+    body: Map<String, Value>,
+    headers: BTreeMap<String, String>,
+}
+
+impl Request {
+    /// A path after the API's version, which the base URL may already end with.
+    pub fn versioned(&self, version: &str, path: &str) -> String {
+        let last = self.base_url.trim_end_matches('/').rsplit('/').next().unwrap_or_default();
+        if last.starts_with("v1") { path.to_owned() } else { format!("{version}{path}") }
+    }
+}
+
 impl Post {
-    /// A JSON request whose reply is to stream.
-    pub fn json(path: impl Into<String>, body: &Value, key_header: Pair) -> Self {
-        let headers = vec![Pair::new("content-type", "application/json"), Pair::new("accept", "text/event-stream")];
-        Self { path: path.into(), headers, body: body.to_string().into_bytes(), key_header }
+    /// A JSON request whose reply is to stream, with the `body` and `headers` of the profile's settings.
+    pub fn json(request: &Request, path: &str, mut body: Value, key_header: Pair) -> Result<Self, Refusal> {
+        let settings: Settings = json::settings(&request.settings)?;
+        for (key, value) in settings.body {
+            if value != false || body.as_object_mut().and_then(|body| body.remove(&key)).is_none() {
+                body[key] = value;
+            }
+        }
+        let mut headers = vec![Pair::new("content-type", "application/json")];
+        headers.extend(settings.headers.into_iter().map(|(name, value)| Pair { name, value }));
+        Ok(Self { path: path.into(), headers, body: body.to_string().into_bytes(), key_header })
     }
 }
 

@@ -17,14 +17,28 @@ pub trait Classifier {
         None
     }
 
-    /// Judges a turn. By default a completed one is `ok`, and otherwise the last error decides, then stderr.
+    /// Judges a turn.
     fn classify(evidence: &Evidence) -> Option<Verdict> {
-        match (evidence.stage, evidence.errors.last()) {
-            (Stage::Completed, _) => Some(Verdict::new(Class::Ok, "")),
-            (_, Some(error)) => Some(Self::error(error)),
-            (Stage::Running, None) => None,
-            (_, None) => evidence.stderr_tail.lines().rev().find_map(|line| Self::stderr(line.trim())),
-        }
+        usual_verdict::<Self>(evidence)
+    }
+}
+
+/// A completed turn is `ok`. Otherwise the last error decides, and then stderr.
+pub fn usual_verdict<C: Classifier + ?Sized>(evidence: &Evidence) -> Option<Verdict> {
+    match (evidence.stage, evidence.errors.last()) {
+        (Stage::Completed, _) => Some(Verdict::new(Class::Ok, "")),
+        (_, Some(error)) => Some(C::error(error)),
+        (Stage::Running, None) => None,
+        (_, None) => evidence.stderr_tail.lines().rev().find_map(|line| C::stderr(line.trim())),
+    }
+}
+
+/// A classifier for the errors of model APIs.
+pub struct ApiErrors;
+
+impl Classifier for ApiErrors {
+    fn error(error: &VendorError) -> Verdict {
+        Verdict::on(error, Class::of_api_error(error))
     }
 }
 

@@ -82,9 +82,21 @@ impl Request {
         let given = |flag: &&str| self.arguments.iter().any(|argument| argument.split('=').next() == Some(flag));
         flags.iter().copied().find(given)
     }
+
+    /// Refuses the user's own arguments if one of these would make the reported permission untrue.
+    pub fn forbid_permission_flags(&self, flags: &[&str]) -> Result<(), Refusal> {
+        let Some(flag) = self.own_flag(flags) else { return Ok(()) };
+        let message = format!("{flag} would override the permission that the result reports");
+        Err(Refusal::new(crate::Subject::Arguments, message, "use --permission"))
+    }
 }
 
 impl Launch {
+    /// Has the host run the program with just these arguments, and call `start` again with what it printed.
+    pub fn probe(&mut self, arguments: &[&str]) {
+        (self.probe, self.arguments) = (true, strings(arguments));
+    }
+
     /// Adds fixed arguments.
     pub fn flags(&mut self, flags: &[&str]) {
         self.arguments.extend(strings(flags));
@@ -124,8 +136,13 @@ impl<T: CliAdapter> Guest for Exported<T> {
     }
 
     fn start(request: Request) -> Result<Launch, Refusal> {
-        let mut launch =
-            Launch { arguments: Vec::new(), variables: Vec::new(), files: Vec::new(), actions: Vec::new() };
+        let mut launch = Launch {
+            probe: false,
+            arguments: Vec::new(),
+            variables: Vec::new(),
+            files: Vec::new(),
+            actions: Vec::new(),
+        };
         let mut out = Actions::default();
         let adapter = T::start(request, &mut launch, &mut out)?;
         let (stdout, stderr) = (Lines::new(MAX_EVENT_BYTES), Lines::new(MAX_STDERR_LINE_BYTES));

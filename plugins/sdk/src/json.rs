@@ -38,6 +38,11 @@ pub fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
+/// Returns a number that can be an HTTP status.
+pub fn status(value: &Value) -> Option<u16> {
+    value.as_u64().filter(|status| (100..600).contains(status))?.try_into().ok()
+}
+
 /// Returns the argument that says most about a tool call, such as its command or path.
 pub fn tool_summary(input: &Value) -> String {
     let keys = ["command", "cmd", "file_path", "filePath", "path", "pattern", "url", "query", "description"];

@@ -6,6 +6,7 @@
 
 mod actions;
 pub mod api_adapter;
+mod api_errors;
 #[doc(hidden)]
 pub mod bindings;
 pub mod classifier;

@@ -43,6 +43,13 @@ impl Endpoint {
         Some(bytes)
     }
 
+    pub fn resize(&self, (ws_col, ws_row): (u16, u16)) {
+        let _ = rustix::termios::tcsetwinsize(
+            &self.fd,
+            rustix::termios::Winsize { ws_col, ws_row, ws_xpixel: 0, ws_ypixel: 0 },
+        );
+    }
+
     /// Writes some of the bytes, and returns how many. It is safe to cancel.
     pub async fn write(&self, bytes: &[u8]) -> io::Result<usize> {
         self.fd.async_io(Interest::WRITABLE, |fd| Ok(rustix::io::retry_on_intr(|| rustix::io::write(fd, bytes))?)).await

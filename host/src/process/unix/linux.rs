@@ -85,3 +85,12 @@ pub fn signal(identity: Identity, signal: Signal) {
         };
     }
 }
+
+pub fn peak_memory_of_children_kb() -> u64 {
+    let mut usage = std::mem::MaybeUninit::<libc::rusage>::zeroed();
+    // SAFETY: the call only fills in `usage`, for which zeroes are valid too.
+    unsafe {
+        libc::getrusage(libc::RUSAGE_CHILDREN, usage.as_mut_ptr());
+        usage.assume_init().ru_maxrss as u64
+    }
+}

@@ -33,8 +33,8 @@ pub struct Launch {
 pub enum Report {
     Started(Identity),
     NotStarted(LaunchError),
-    /// The program itself ended.
-    Exited(Status),
+    /// The program itself ended, after using this many KB of memory at most.
+    Exited(Status, u64),
     /// The last report.
     Ended(Vec<Leftover>),
 }

@@ -19,6 +19,13 @@ pub struct Stdio {
 }
 
 impl Stdio {
+    /// One terminal for all three streams, with our ends for writing and reading. Must be called inside a runtime.
+    pub fn terminal(size: (u16, u16)) -> io::Result<(Self, [Endpoint; 2])> {
+        let (ours, theirs) = open_pty(size)?;
+        let streams = [theirs.try_clone()?, theirs.try_clone()?, theirs];
+        Ok((Self { streams, terminal: true }, [Endpoint::new(ours.try_clone()?)?, Endpoint::new(ours)?]))
+    }
+
     /// Streams for a headless turn, with our ends as stdin, stdout and stderr. Must be called inside a runtime.
     ///
     /// With `terminal`, stdout and stderr each get a PTY, so that they stay apart. Stdin is a pipe either way.

@@ -154,7 +154,10 @@ impl Watch<'_> {
             match process::wait(WaitOptions::NOHANG) {
                 Ok(Some((pid, status))) if !self.exited && pid.as_raw_pid() == self.program.pid.get() => {
                     let signal = || Status::Signal(status.terminating_signal().unwrap_or_default());
-                    self.report(&Report::Exited(status.exit_status().map_or_else(signal, Status::Code)));
+                    self.report(&Report::Exited(
+                        status.exit_status().map_or_else(signal, Status::Code),
+                        system::peak_memory_of_children_kb(),
+                    ));
                     self.exited = true;
                 }
                 Ok(Some(_)) => {}

@@ -46,7 +46,9 @@ impl Supervisor {
             io::Result::Ok((reports, first))
         };
         match connect.await.map_err(|error| LaunchError::new("reach its supervisor", &error))? {
-            (reports, Report::Started(program)) => Ok(Tree { program, reports, exit: None, _supervisor: self }),
+            (reports, Report::Started(program)) => {
+                Ok(Tree { program, peak_memory_kb: 0, reports, exit: None, _supervisor: self })
+            }
             (_, Report::NotStarted(error)) => Err(error),
             _ => Err(LaunchError::new("reach its supervisor", &io::ErrorKind::InvalidData.into())),
         }
@@ -69,6 +71,8 @@ async fn next_report(reports: &mut Reports) -> Option<Report> {
 /// A running program and all its descendants. Dropping it ends them.
 pub struct Tree {
     pub program: Identity,
+    /// Known once the program has ended.
+    pub peak_memory_kb: u64,
     reports: Reports,
     exit: Option<Status>,
     _supervisor: Supervisor,
@@ -81,7 +85,10 @@ impl Tree {
             return status;
         }
         let status = match next_report(&mut self.reports).await {
-            Some(Report::Exited(status)) => status,
+            Some(Report::Exited(status, peak_memory_kb)) => {
+                self.peak_memory_kb = peak_memory_kb;
+                status
+            }
             _ => self.orphaned(),
         };
         *self.exit.insert(status)
@@ -92,7 +99,7 @@ impl Tree {
         let _ = self.reports.get_mut().write_all(&[if spare_children { SPARE } else { END }]).await;
         loop {
             match next_report(&mut self.reports).await {
-                Some(Report::Exited(status)) => self.exit = Some(status),
+                Some(Report::Exited(status, _)) => self.exit = Some(status),
                 Some(Report::Ended(leftovers)) => return (self.exit.unwrap_or(KILLED), leftovers),
                 _ => return (self.exit.unwrap_or(self.orphaned()), Vec::new()),
             }

@@ -1,13 +1,13 @@
-//! A vendor's running program, as one stream of happenings.
+//! A running program, as one stream of happenings.
 
 use std::collections::VecDeque;
 use std::future::pending;
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use futures_util::FutureExt;
 
-use super::invocation::Invocation;
-use crate::process::{Endpoint, LaunchError, Leftover, Status, Stdio, Supervisor, Tree, Waiter};
+use super::{Command, Endpoint, LaunchError, Leftover, Status, Stdio, Supervisor, Tree, Waiter};
 
 /// How long a descendant, such as a wrapper's `tee`, may go on printing after the program has ended.
 const LAST_OUTPUT: Duration = Duration::from_millis(250);
@@ -36,13 +36,31 @@ pub struct Program {
 }
 
 impl Program {
-    pub async fn start(supervisor: Supervisor, invocation: &Invocation, terminal: bool) -> Result<Self, LaunchError> {
+    /// Starts a headless program. The `scratch` folder is removed when its tree has ended.
+    pub async fn start(
+        supervisor: Supervisor,
+        command: &Command,
+        terminal: bool,
+        scratch: Option<&Path>,
+    ) -> Result<Self, LaunchError> {
         let (stdio, ours) = Stdio::headless(terminal).map_err(|error| LaunchError::new("open its streams", &error))?;
-        let scratch =
-            invocation.write_files().map_err(|error| LaunchError::new("write its temporary files", &error))?;
-        let tree = supervisor.launch(&invocation.command, stdio, scratch).await?;
-        let [stdin, stdout, stderr] = ours.map(Some);
-        Ok(Self {
+        Ok(Self::new(supervisor.launch(command, stdio, scratch).await?, ours.map(Some)))
+    }
+
+    /// Starts a program whose three streams are one terminal. All that it prints comes as stdout.
+    pub async fn on_terminal(
+        supervisor: Supervisor,
+        command: &Command,
+        size: (u16, u16),
+        scratch: Option<&Path>,
+    ) -> Result<Self, LaunchError> {
+        let (stdio, [input, output]) =
+            Stdio::terminal(size).map_err(|error| LaunchError::new("open its terminal", &error))?;
+        Ok(Self::new(supervisor.launch(command, stdio, scratch).await?, [Some(input), Some(output), None]))
+    }
+
+    fn new(tree: Tree, [stdin, stdout, stderr]: [Option<Endpoint>; 3]) -> Self {
+        Self {
             tree,
             stdin,
             stdout,
@@ -51,7 +69,12 @@ impl Program {
             closing: false,
             exit: None,
             bytes_since_exit: 0,
-        })
+        }
+    }
+
+    /// Gives its terminal a new size, in columns and rows.
+    pub fn resize(&self, size: (u16, u16)) {
+        self.stdout.iter().for_each(|terminal| terminal.resize(size));
     }
 
     /// Queues bytes for stdin, and returns how many are waiting.

@@ -1,0 +1,7 @@
+//! Aider, through `--message-file`. Its output is prose, and its exit code is 0 after most failures.
+
+mod command;
+mod errors;
+mod prose;
+
+launcher_sdk::export!(cli_adapter: prose::Aider, classifier: errors::Errors);

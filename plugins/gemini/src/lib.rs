@@ -1,0 +1,7 @@
+//! Gemini CLI, through `--output-format stream-json`.
+
+mod command;
+mod errors;
+mod events;
+
+launcher_sdk::export!(cli_adapter: events::Gemini, classifier: errors::Errors);

@@ -1,0 +1,8 @@
+//! OpenCode, through `opencode run --format json`.
+
+mod command;
+mod configuration;
+mod errors;
+mod events;
+
+launcher_sdk::export!(cli_adapter: events::OpenCode, classifier: errors::Errors);
