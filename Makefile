@@ -19,7 +19,8 @@ demo: setup
 lint: setup
 	@cargo clippy --version >/dev/null 2>&1 && cargo fmt --version >/dev/null 2>&1 || rustup component add clippy rustfmt
 	cargo fmt --all --check
-	cargo clippy --locked --all-targets --test agents -- -D warnings
+	cargo clippy --locked --all-targets -- -D warnings
+	cargo clippy --locked -p launcher --test agents -- -D warnings
 	cargo clippy --locked --workspace --exclude launcher --target wasm32-wasip2 -- -D warnings
 
 test: setup
@@ -30,8 +31,8 @@ test-agents: setup $(TOOLS)/agents/installed $(TOOLS)/bin/aider $(TOOLS)/bin/sdk
 	PATH="$(AGENT_PATH):$$PATH" cargo --config 'target."cfg(unix)".runner = ["$(CURDIR)/scripts/offline"]' \
 		test --locked -p launcher --test agents -- $(ONLY)
 
-bench: setup
-	cargo bench --locked -p launcher --bench peers -- $(ONLY)
+bench: setup $(TOOLS)/peers/installed
+	PATH="$(TOOLS)/peers/bin:$(TOOLS)/peers/npm/node_modules/.bin:$$PATH" cargo bench --locked -p launcher --bench peers -- $(ONLY)
 
 $(TOOLS)/agents/installed: tests/agents/package.json
 	mkdir -p $(@D)
@@ -52,3 +53,10 @@ $(TOOLS)/bin/aider: $(TOOLS)/aider/venv-installed
 
 $(TOOLS)/bin/sdk-python: $(TOOLS)/sdks/venv-installed
 	printf '#!/bin/sh\nexec "%s" "$$@"\n' "$(<D)/bin/python" > $@ && chmod +x $@
+
+$(TOOLS)/peers/installed:
+	@command -v micromamba >/dev/null || { echo "the peers come from conda-forge: install micromamba" >&2; exit 1; }
+	rm -rf $(@D)
+	micromamba create -q -y -p $(@D) -c conda-forge aichat tmux jq hyperfine nodejs=22
+	PATH="$(@D)/bin:$$PATH" npm install --no-audit --no-fund --prefix $(@D)/npm acpx
+	touch $@

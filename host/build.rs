@@ -11,7 +11,7 @@ fn main() {
     let manifest = PathBuf::from(env::var_os("CARGO_MANIFEST_DIR").expect("cargo sets it"));
     let root = manifest.parent().expect("the host is inside the workspace");
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets it"));
-    for input in ["plugins", "wit", "config", "Cargo.lock"] {
+    for input in ["host/src", "plugins", "wit", "config", "Cargo.lock"] {
         println!("cargo::rerun-if-changed={}", root.join(input).display());
     }
     println!("cargo::rerun-if-env-changed=LAUNCHER_GUEST_TARGET");
@@ -21,6 +21,10 @@ fn main() {
         return println!("cargo::error=the plugins need the {target} target. Run: rustup target add {target}");
     }
     fs::write(out.join("plugins.rs"), build_plugins(root, &out, &target)).expect("OUT_DIR is writable");
+    let sources = files_under(&root.join("host/src")).into_iter().chain(files_under(&root.join("wit")));
+    let digest =
+        sources.fold(Sha256::new(), |digest, path| digest.chain_update(fs::read(path).expect("it was found there")));
+    println!("cargo::rustc-env=LAUNCHER_BUILD={:.16}", format!("{:x}", digest.finalize()));
     fs::write(out.join("config.rs"), list_files(&root.join("config"))).expect("OUT_DIR is writable");
 }
 
@@ -56,16 +60,16 @@ fn build_plugins(root: &Path, out: &Path, target: &str) -> String {
 
 /// Rust source for a list of each file's relative path and text.
 fn list_files(folder: &Path) -> String {
-    let (mut list, mut pending) = (String::from("&["), entries(folder));
-    while let Some(path) = pending.pop() {
-        if path.is_dir() {
-            pending.extend(entries(&path));
-        } else {
-            let relative = path.strip_prefix(folder).expect("it was found there").to_string_lossy().replace('\\', "/");
-            let _ = write!(list, "({relative:?}, include_str!({path:?})),");
-        }
+    let mut list = String::from("&[");
+    for path in files_under(folder) {
+        let relative = path.strip_prefix(folder).expect("it was found there").to_string_lossy().replace('\\', "/");
+        let _ = write!(list, "({relative:?}, include_str!({path:?})),");
     }
     list + "]"
+}
+
+fn files_under(folder: &Path) -> Vec<PathBuf> {
+    entries(folder).into_iter().flat_map(|path| if path.is_dir() { files_under(&path) } else { vec![path] }).collect()
 }
 
 fn entries(folder: &Path) -> Vec<PathBuf> {

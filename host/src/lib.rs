@@ -5,6 +5,7 @@
 pub mod cli;
 
 mod repl;
+mod session;
 mod validate;
 
 mod demo;

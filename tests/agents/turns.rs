@@ -75,7 +75,9 @@ fn fails_with_the_right_class(rig: Rig) {
     let cases: Vec<_> = match rig.vendor {
         // The protocol does not tell of retries.
         "opencode_acp" => common[..3].to_vec(),
-        "claude" | "codex" | "gemini" => [&common[..], &retried, &[("429-long", "rate_limit")]].concat(),
+        // It answers an empty reply with a prompt of its own.
+        "gemini" => [&common[..4], &retried, &[("429-long", "rate_limit")]].concat(),
+        "claude" | "codex" => [&common[..], &retried, &[("429-long", "rate_limit")]].concat(),
         _ => [&common[..], &retried].concat(),
     };
     for (cue, class) in cases {

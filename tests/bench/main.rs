@@ -1,7 +1,9 @@
 //! `make bench`: the release build beside its peers, in one run. `make bench ONLY=turns` runs one group.
 
+mod api;
 mod inputs;
 mod measure;
+mod sessions;
 #[path = "../support/mod.rs"]
 mod support;
 mod turns;
@@ -9,7 +11,7 @@ mod turns;
 fn main() {
     let only: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
     measure::heading();
-    for (name, group) in [("turns", turns::run as fn())] {
+    for (name, group) in [("turns", turns::run as fn()), ("api", api::run), ("sessions", sessions::run)] {
         if only.is_empty() || only.iter().any(|wanted| wanted == name) {
             group();
         }

@@ -12,6 +12,17 @@ pub struct Sample {
     pub output_bytes: usize,
 }
 
+impl From<Duration> for Sample {
+    fn from(time: Duration) -> Self {
+        Self { time, peak_mb: 0.0, output_bytes: 0 }
+    }
+}
+
+/// The median time of some runs, in milliseconds.
+pub fn median_ms(runs: usize, mut run: impl FnMut() -> Duration) -> f64 {
+    median((0..runs).map(|_| run().into()).collect()).time.as_secs_f64() * 1000.0
+}
+
 /// Runs a command to its end, with its output going to a pipe that we drain.
 #[allow(clippy::zombie_processes, reason = "wait4 reaps it, and gives its peak memory")]
 pub fn once(command: &mut Command) -> Sample {

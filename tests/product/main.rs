@@ -2,13 +2,17 @@
 
 mod acp;
 mod api;
+mod attach;
 mod config;
+mod door;
 mod health;
+mod live;
 mod log;
 mod processes;
 mod recordings;
 mod repl;
 mod sandbox;
+mod screens;
 #[path = "../support/mod.rs"]
 mod support;
 mod turns;

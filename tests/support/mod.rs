@@ -3,6 +3,7 @@
 // Each test binary uses its own part of this.
 #![allow(dead_code)]
 
+mod live;
 mod process;
 mod stub;
 mod terminal;
@@ -13,7 +14,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 #[allow(unused_imports)]
-pub use self::{process::*, stub::*, terminal::*};
+pub use self::{live::*, process::*, stub::*, terminal::*};
 use serde_json::Value;
 use tempfile::TempDir;
 

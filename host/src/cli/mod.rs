@@ -3,10 +3,12 @@
 mod api;
 mod console;
 mod health;
+mod live;
 mod options;
 mod printer;
 mod repl;
 mod replay;
+mod sessions;
 mod stub;
 mod turn;
 mod validate;
@@ -17,7 +19,7 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 
 use crate::error::Result;
-use crate::{demo, process};
+use crate::{demo, process, session};
 
 /// Runs any coding agent or model API from a script, and says truthfully what happened.
 #[derive(Parser)]
@@ -35,6 +37,30 @@ enum Command {
     Api(api::Arguments),
     /// Hold a conversation with an agent or API
     Session(repl::Arguments),
+    /// List the agents, and whether they are installed
+    Roster(sessions::ListArguments),
+    /// Show what `launch` would run
+    Preview(live::LaunchArguments),
+    /// Start an agent's own interface in a detached session, and give it a prompt
+    Launch(live::LaunchArguments),
+    /// Give a live session another prompt
+    Send(live::SendArguments),
+    /// Deliver a prompt that was stopped, never twice
+    Redeliver(live::RedeliverArguments),
+    /// Wait until a session's turn is over
+    Wait(sessions::WaitArguments),
+    /// Print a session's screen
+    Read(sessions::ReadArguments),
+    /// Press keys in a session, as a person would
+    Keys(sessions::KeysArguments),
+    /// Put a session on this terminal
+    Attach(sessions::AttachArguments),
+    /// Say what a screen shows, and why
+    Explain(sessions::ExplainArguments),
+    /// List the live sessions
+    Ls(sessions::ListArguments),
+    /// End a session and all its processes
+    Close(live::CloseArguments),
     /// Show or reset the vendors' breakers and cooldowns
     Health(health::Arguments),
     /// Check the installed agents and the APIs, and write a report
@@ -48,9 +74,11 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
-    // Every turn starts a supervisor, which has no use for a parser.
-    if env::args_os().nth(1).is_some_and(|first| first == process::SUPERVISOR_COMMAND) {
-        return if process::supervise().is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE };
+    // These processes of our own have no use for a parser.
+    match env::args_os().nth(1).as_deref().and_then(|first| first.to_str()) {
+        Some(process::SUPERVISOR_COMMAND) => return ExitCode::from(u8::from(process::supervise().is_err())),
+        Some(session::KEEPER_COMMAND) => return ExitCode::from(u8::from(session::keep().is_err())),
+        _ => {}
     }
     ExitCode::from(run(Arguments::parse().command).unwrap_or_else(|error| {
         console::error(&error);
@@ -64,6 +92,18 @@ fn run(command: Command) -> Result<u8> {
         Command::Cli(arguments) => turn::cli(arguments),
         Command::Api(arguments) => api::run(arguments),
         Command::Session(arguments) => repl::run(arguments),
+        Command::Roster(arguments) => sessions::roster(arguments),
+        Command::Preview(arguments) => live::launch(arguments, true),
+        Command::Launch(arguments) => live::launch(arguments, false),
+        Command::Send(arguments) => live::send(arguments),
+        Command::Redeliver(arguments) => live::redeliver(arguments),
+        Command::Wait(arguments) => sessions::wait(arguments),
+        Command::Read(arguments) => sessions::read(arguments),
+        Command::Keys(arguments) => sessions::keys(arguments),
+        Command::Attach(arguments) => sessions::attach(arguments),
+        Command::Explain(arguments) => sessions::explain(arguments),
+        Command::Ls(arguments) => sessions::list(arguments),
+        Command::Close(arguments) => live::close(arguments),
         Command::Health(arguments) => health::run(arguments),
         Command::Validate(arguments) => validate::run(arguments),
         Command::Replay(arguments) => replay::run(arguments),

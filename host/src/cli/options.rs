@@ -11,7 +11,7 @@ use super::console;
 use crate::config::{Config, parse_duration};
 use crate::error::{Context, Result};
 use crate::files;
-use crate::turn::{self, ApiOptions, Host, Limits};
+use crate::turn::{self, ApiOptions, Host, Limits, Permission, Request};
 
 #[derive(Args)]
 pub struct ConfigOption {
@@ -27,7 +27,7 @@ impl ConfigOption {
 }
 
 #[derive(Args)]
-#[group(required = true, multiple = false)]
+#[group(multiple = false)]
 pub struct PromptOptions {
     /// The prompt
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
@@ -107,4 +107,50 @@ impl ApiServerOptions {
             ..ApiOptions::default()
         }
     }
+}
+
+/// How an agent is to run.
+#[derive(Args)]
+pub struct AgentOptions {
+    /// The model [default: the profile's, else the vendor's]
+    #[arg(long)]
+    pub model: Option<String>,
+    /// The reasoning effort, such as low, medium or high
+    #[arg(long)]
+    effort: Option<String>,
+    /// What the agent may do [default: read-only]
+    #[arg(long)]
+    permission: Option<Permission>,
+    /// The folder in which the agent runs
+    #[arg(long, value_name = "DIR")]
+    cwd: Option<PathBuf>,
+    /// One of the profile's [accounts]
+    #[arg(long, value_name = "NAME")]
+    pub account: Option<String>,
+    /// Text to add to the vendor's system prompt
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    append_system_prompt: Option<String>,
+    /// Arguments for the vendor's program
+    #[arg(last = true, value_name = "VENDOR_ARGUMENTS")]
+    arguments: Vec<String>,
+}
+
+impl AgentOptions {
+    pub fn request(&self) -> Request {
+        Request {
+            model: self.model.clone(),
+            effort: self.effort.clone(),
+            permission: self.permission,
+            system_prompt: self.append_system_prompt.clone(),
+            cwd: self.cwd.clone(),
+            arguments: self.arguments.clone(),
+            ..Request::default()
+        }
+    }
+}
+
+pub fn parse_size(text: &str) -> Result<(u16, u16), String> {
+    let side = |text: &str| text.parse().ok().filter(|side| (2..=1000).contains(side));
+    let size = text.split_once(['x', 'X']).and_then(|(columns, rows)| side(columns).zip(side(rows)));
+    size.ok_or_else(|| "write it like 120x40, with each side from 2 to 1000".into())
 }

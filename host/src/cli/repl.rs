@@ -4,17 +4,18 @@ use std::path::{Path, PathBuf};
 
 use clap::{ArgGroup, Args};
 
-use super::options::{ApiServerOptions, ConfigOption, LimitOptions};
+use super::options::{AgentOptions, ApiServerOptions, ConfigOption, LimitOptions};
 use super::printer::{self, Printer};
 use super::turn::warn_of_raw_log;
 use super::{console, health};
+use crate::config::CliProfile;
 use crate::error::{Error, Result};
 use crate::event::Capture;
 use crate::process::Interrupts;
 use crate::repl::{self, Input};
 use crate::text;
 use crate::turn::{
-    Agent, Api, ApiOptions, Audience, Class, Conversation, Executor, Health, Host, Permission, Request, Runner, Vendor,
+    Agent, Api, ApiOptions, Audience, Class, Conversation, Executor, Health, Host, Request, Runner, Vendor,
 };
 
 const HELP: &str = "\
@@ -34,25 +35,15 @@ pub struct Arguments {
     #[arg(long, visible_alias = "vendor", value_name = "NAME", group = "with", conflicts_with_all = ["base_url", "api_key_env", "max_tokens"])]
     cli: Option<String>,
     /// The provider: the name of a profile in api.d
-    #[arg(long, value_name = "NAME", group = "with", conflicts_with_all = ["permission", "cwd", "resume", "executor", "bypass", "arguments"])]
+    #[arg(long, value_name = "NAME", group = "with", conflicts_with_all = ["permission", "account", "cwd", "resume", "executor", "bypass", "arguments"])]
     provider: Option<String>,
-    /// The model [default: the profile's, else the vendor's]
-    #[arg(long)]
-    model: Option<String>,
-    /// The reasoning effort, such as low, medium or high
-    #[arg(long)]
-    effort: Option<String>,
-    /// What the agent may do [default: read-only]
-    #[arg(long)]
-    permission: Option<Permission>,
-    /// The folder in which the agent runs
-    #[arg(long, value_name = "DIR")]
-    cwd: Option<PathBuf>,
+    #[command(flatten)]
+    agent: AgentOptions,
     /// Continue the conversation with this conversation_id
     #[arg(long, value_name = "ID")]
     resume: Option<String>,
-    /// The API's system prompt, or an addition to the agent's
-    #[arg(long, visible_alias = "append-system-prompt", value_name = "TEXT", allow_hyphen_values = true)]
+    /// The API's system prompt
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true, conflicts_with_all = ["cli", "append_system_prompt"])]
     system: Option<String>,
     /// pipe for a conversation by the line, pty for the vendor's own interface
     #[arg(long, default_value = "pipe")]
@@ -69,32 +60,28 @@ pub struct Arguments {
     bypass: bool,
     #[command(flatten)]
     config: ConfigOption,
-    /// Arguments for the vendor's program
-    #[arg(last = true, value_name = "VENDOR_ARGUMENTS")]
-    arguments: Vec<String>,
 }
 
 impl Arguments {
     fn request(&self) -> Request {
         Request {
-            model: self.model.clone(),
-            effort: self.effort.clone(),
-            permission: self.permission,
             resume: self.resume.clone(),
-            system_prompt: self.system.clone(),
-            cwd: self.cwd.clone(),
-            arguments: self.arguments.clone(),
             limits: (&self.limits).into(),
             conversation: true,
-            ..Request::default()
+            ..self.agent.request()
         }
+    }
+
+    fn profile(&self, host: &Host, vendor: &str) -> Result<CliProfile> {
+        host.config.cli_as(vendor, self.agent.account.as_deref())
     }
 
     fn open(&self, host: &Host) -> Result<Conversation> {
         if let Some(vendor) = &self.cli {
-            return Ok(Conversation::Agent(Agent::open(host, host.config.cli(vendor)?, self.request())?.into()));
+            return Ok(Conversation::Agent(Agent::open(host, self.profile(host, vendor)?, self.request())?.into()));
         }
         let Request { model, effort, system_prompt, limits, .. } = self.request();
+        let system_prompt = self.system.clone().or(system_prompt);
         let options = ApiOptions { model, effort, system_prompt, limits, conversation: true, ..self.server.options() };
         Ok(Conversation::Api(
             Api::open(host, host.config.api(self.provider.as_deref().unwrap_or_default())?, options)?.into(),
@@ -107,7 +94,11 @@ pub fn run(mut arguments: Arguments) -> Result<u8> {
     let capture = if arguments.bypass { Capture::Raw } else { Capture::Nothing };
     arguments.log.iter().filter(|_| arguments.bypass).for_each(|log| warn_of_raw_log(log));
     if let (Some(vendor), true) = (&arguments.cli, arguments.executor.is_terminal()?) {
-        return repl::pass_through(&host, Vendor::load(&host, host.config.cli(vendor)?, arguments.request())?, capture);
+        return repl::pass_through(
+            &host,
+            Vendor::load(&host, arguments.profile(&host, vendor)?, arguments.request())?,
+            capture,
+        );
     }
     host.keep_a_log()?;
     let conversation = arguments.open(&host)?;

@@ -1,15 +1,13 @@
 //! `launcher cli`.
 
-use std::path::PathBuf;
-
 use clap::Args;
 
 use super::console;
-use super::options::{ConfigOption, LimitOptions, OutputOptions, PromptOptions};
+use super::options::{AgentOptions, ConfigOption, LimitOptions, OutputOptions, PromptOptions};
 use super::printer::{self, Printer};
 use crate::error::Result;
 use crate::event::Capture;
-use crate::turn::{Agent, Audience, Candidate, Executor, Outcome, Permission, Request, Runner, first_to_answer};
+use crate::turn::{Agent, Audience, Candidate, Executor, Outcome, Request, Runner, first_to_answer};
 
 #[derive(Args)]
 #[command(after_help = "Example:\n  launcher cli --cli claude --permission edit --prompt \"fix the failing test\"")]
@@ -19,24 +17,14 @@ pub struct CliArguments {
     cli: String,
     #[command(flatten)]
     prompt: PromptOptions,
-    /// The model [default: the profile's, else the vendor's]
-    #[arg(long)]
-    model: Option<String>,
-    /// The reasoning effort, such as low, medium or high
-    #[arg(long)]
-    effort: Option<String>,
-    /// What the agent may do [default: read-only]
-    #[arg(long)]
-    permission: Option<Permission>,
-    /// The folder in which the agent runs
-    #[arg(long, value_name = "DIR")]
-    cwd: Option<PathBuf>,
+    #[command(flatten)]
+    agent: AgentOptions,
+    /// Begin the prompt with this role's briefing, such as reviewer
+    #[arg(long, value_name = "NAME")]
+    role: Option<String>,
     /// Continue the conversation with this conversation_id
     #[arg(long, value_name = "ID")]
     resume: Option<String>,
-    /// Text to add to the vendor's system prompt
-    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
-    append_system_prompt: Option<String>,
     /// What the agent's output is connected to
     #[arg(long, default_value = "pipe")]
     executor: Executor,
@@ -58,13 +46,10 @@ pub struct CliArguments {
     diag: bool,
     #[command(flatten)]
     config: ConfigOption,
-    /// Arguments for the vendor's program
-    #[arg(last = true, value_name = "VENDOR_ARGUMENTS")]
-    arguments: Vec<String>,
 }
 
 pub fn cli(arguments: CliArguments) -> Result<u8> {
-    conclude(ask_agent(&arguments), &arguments.cli, &arguments.model, &arguments.output)
+    conclude(ask_agent(&arguments), &arguments.cli, &arguments.agent.model, &arguments.output)
 }
 
 /// Reports a turn, and returns its exit code.
@@ -92,20 +77,16 @@ pub fn print_answer(printer: Option<Printer>, runner: &mut Runner, mut outcome: 
 fn ask_agent(arguments: &CliArguments) -> Result<Outcome> {
     let (prompt, output) = (arguments.prompt.read()?, &arguments.output);
     let host = arguments.config.host(output.log.as_deref())?;
+    let prompt = host.config.briefed(arguments.role.as_deref(), &prompt)?;
     let request = Request {
-        model: arguments.model.clone(),
-        effort: arguments.effort.clone(),
-        permission: arguments.permission,
         resume: arguments.resume.clone(),
-        system_prompt: arguments.append_system_prompt.clone(),
-        cwd: arguments.cwd.clone(),
-        arguments: arguments.arguments.clone(),
         executor: arguments.executor,
         limits: (&arguments.limits).into(),
         keep_children: arguments.keep_children,
-        ..Request::default()
+        ..arguments.agent.request()
     };
-    let chain = request.with_fallback(&host.config, &arguments.cli, &arguments.fallback)?;
+    let chain =
+        request.with_fallback(&host.config, &arguments.cli, arguments.agent.account.as_deref(), &arguments.fallback)?;
     let capture = match (&output.log, arguments.bypass) {
         (Some(path), true) => {
             warn_of_raw_log(path);

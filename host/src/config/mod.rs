@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 
 pub use duration::{Span, parse_duration};
 use layer::Source;
-pub use schema::{ApiProfile, CliProfile, Grants, HealthSettings, Offline, PluginRef, Settings, Variable};
+pub use schema::{ApiProfile, CliProfile, Grants, HealthSettings, Offline, PluginRef, Redact, Settings, Variable};
 
 use crate::error::{Context, Error, Result};
 use crate::files;
@@ -45,16 +45,41 @@ impl Config {
 
     /// The profile of a vendor's program.
     pub fn cli(&self, name: &str) -> Result<CliProfile> {
+        self.cli_as(name, None)
+    }
+
+    /// The same, with an account's variables laid over its own.
+    pub fn cli_as(&self, name: &str, account: Option<&str>) -> Result<CliProfile> {
         let mut profile: CliProfile = self.profile("cli", "vendor", name)?;
+        if let Some(account) = account {
+            let known = || Error::unknown("account", account, &profile.accounts.keys().collect::<Vec<_>>());
+            let none = || known().hint(format!("add an [accounts.NAME] table to cli.d/{name}.toml"));
+            let block = profile
+                .accounts
+                .get(account)
+                .ok_or_else(|| if profile.accounts.is_empty() { none() } else { known() })?;
+            profile.env.extend(block.env.clone());
+            profile.account = Some(account.to_owned());
+        }
+        // No shell stands between a profile and its program to do this.
+        for value in profile.env.values_mut().filter_map(|value| value.0.as_mut()) {
+            *value = folders::expand_home(value).to_string_lossy().into_owned();
+        }
         name.clone_into(&mut profile.name);
         if profile.command.first().is_none_or(String::is_empty) {
             return Err(missing_key("cli", name, r#"command = ["PROGRAM"]"#));
         }
         let adapter = profile.adapter.as_ref().ok_or_else(|| missing_key("cli", name, r#"adapter = "text""#))?;
-        if let Some(granted) = self.settings.grants.get(&adapter.to_string()) {
+        for granted in [adapter]
+            .into_iter()
+            .chain(&profile.input_box)
+            .filter_map(|plugin| self.settings.grants.get(&plugin.to_string()))
+        {
             profile.grants.variables.extend_from_slice(&granted.variables);
             profile.grants.read.extend_from_slice(&granted.read);
         }
+        profile.grants.variables.sort();
+        profile.grants.variables.dedup();
         profile.grants.read = profile.grants.read.iter().filter_map(|root| profile.with_variable(root)).collect();
         Ok(profile)
     }
@@ -64,6 +89,21 @@ impl Config {
         let profile: ApiProfile = self.profile("api", "provider", name)?;
         profile.adapter.as_ref().ok_or_else(|| missing_key("api", name, r#"adapter = "PLUGIN""#))?;
         Ok(ApiProfile { name: name.to_owned(), ..profile })
+    }
+
+    /// The file of the highest layer that has one, such as `roles/planner.md`.
+    pub fn text(&self, subfolder: &str, noun: &str, name: &str, extension: &str) -> Result<String> {
+        let found =
+            if is_name(name) { sources(&self.folders, &format!("{subfolder}/{name}{extension}"))?.pop() } else { None };
+        found
+            .map(|source| source.text.into_owned())
+            .ok_or_else(|| Error::unknown(noun, name, &self.names(subfolder, extension)))
+    }
+
+    /// A prompt, after the briefing of its role if it has one.
+    pub fn briefed(&self, role: Option<&str>, prompt: &str) -> Result<String> {
+        let briefing = role.map(|role| self.text("roles", "role", role, ".md")).transpose()?;
+        Ok(briefing.map_or_else(|| prompt.to_owned(), |briefing| format!("{}\n\n{prompt}", briefing.trim())))
     }
 
     /// The names of the files in a subfolder of any layer, without their extension.

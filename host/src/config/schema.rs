@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt::{self, Display};
 use std::path::PathBuf;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::Span;
@@ -44,7 +44,7 @@ pub struct Validate {
     pub cli_scope: Vec<String>,
 }
 
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Redact {
     pub prefixes: Vec<String>,
@@ -76,6 +76,16 @@ pub struct CliProfile {
     /// The only variables to inherit, if not all.
     pub inherit_only: Option<Vec<String>>,
     pub offline: Option<Offline>,
+    pub accounts: BTreeMap<String, Account>,
+}
+
+/// One of several logins to a vendor.
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Account {
+    pub env: BTreeMap<String, Variable>,
+    /// How the agent's status line shows it, if not by its name.
+    pub label: Option<String>,
 }
 
 /// How to point a vendor at the stub. `{url}` is the stub's, and `{cwd}` the working folder.
@@ -137,7 +147,7 @@ impl CliProfile {
 }
 
 /// A plugin's rights beyond computing.
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Grants {
     /// The variables that an adapter may read and set for its program.
@@ -179,6 +189,12 @@ impl From<String> for PluginRef {
         } else {
             Self::Name(value)
         }
+    }
+}
+
+impl Serialize for PluginRef {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
     }
 }
 

@@ -87,7 +87,7 @@ impl Log {
                 return Err(io::Error::other("it is the log itself, or a file that is no log"));
             }
             writer.file.rewind()?;
-            files::replace_atomically(path, |file| io::copy(&mut writer.file, file).map(drop))
+            files::replace_atomically(path, |file| io::copy(&mut writer.file, file).map(drop)).map(drop)
         };
         copy().or_refuse(format_args!("cannot save to {}", path.display()))
     }

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use aho_corasick::{AhoCorasick, AhoCorasickKind, Input};
 use serde_json::Value;
 
-use crate::config::Settings;
+use crate::config::Redact;
 
 const MASK: &str = "[REDACTED]";
 /// A shorter value would mask ordinary words.
@@ -38,9 +38,9 @@ struct Known {
 
 impl Redactor {
     /// Knows the configured key shapes, and the secrets in our own environment.
-    pub fn new(settings: &Settings) -> Self {
-        let redactor = Self::with_prefixes(settings.redact.prefixes.clone());
-        redactor.known().variables.clone_from(&settings.redact.variables);
+    pub fn new(settings: &Redact) -> Self {
+        let redactor = Self::with_prefixes(settings.prefixes.clone());
+        redactor.known().variables.clone_from(&settings.variables);
         for (name, value) in env::vars_os() {
             redactor.learn_variable(&name.to_string_lossy(), &value.to_string_lossy());
         }

@@ -6,7 +6,9 @@ use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
-pub use unix::{create_private_folder, is_executable, make_private, open_without_waiting, private_file, raw_stdout};
+pub use unix::{
+    create_private_folder, is_executable, make_private, open_without_waiting, private_file, raw_stdout, user_id,
+};
 
 /// Reads at most `limit` bytes, and refuses more without reading them.
 pub fn read_bounded(source: impl Read, limit: u64) -> io::Result<Vec<u8>> {
@@ -38,14 +40,14 @@ pub fn if_found<T>(result: io::Result<T>) -> io::Result<Option<T>> {
 
 /// Replaces a private file, so that a reader sees all of the old one or all of the new.
 pub fn write_atomically(path: &Path, content: &[u8]) -> io::Result<()> {
-    replace_atomically(path, |file| file.write_all(content))
+    replace_atomically(path, |file| file.write_all(content)).map(drop)
 }
 
-pub fn replace_atomically(path: &Path, write: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<()> {
+/// The same for a file that `write` fills. Returns it, still open.
+pub fn replace_atomically(path: &Path, write: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<File> {
     let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(Path::new(".")))?;
     write(file.as_file_mut())?;
-    file.persist(path)?;
-    Ok(())
+    Ok(file.persist(path)?)
 }
 
 /// Waits for the only lock on a file of this name. It is released when dropped, or when the process dies.

@@ -11,7 +11,7 @@ use std::borrow::Cow;
 use std::fs::File;
 use std::sync::{Mutex, PoisonError};
 
-pub use roles::{ApiAdapter, Classifier, CliAdapter};
+pub use roles::{ApiAdapter, Classifier, CliAdapter, InputBox};
 use sandbox::Sandbox;
 use serde_json::json;
 use wasmtime::component::InstancePre;

@@ -6,7 +6,7 @@ use wasmtime::Store;
 
 use super::Plugins;
 use super::sandbox::{self, Sandbox};
-use super::wit::{Action, Refusal, api_adapter, classifier, cli_adapter};
+use super::wit::{Action, Refusal, api_adapter, classifier, cli_adapter, input_box};
 use crate::config::{Grants, PluginRef};
 use crate::error::{Error, Kind, Result};
 
@@ -66,6 +66,7 @@ macro_rules! role {
 
 role!(CliAdapter, cli_adapter, "adapter", "a CLI adapter");
 role!(ApiAdapter, api_adapter, "adapter", "an API adapter");
+role!(InputBox, input_box, "input_box", "an input box");
 role!(Classifier, classifier, "classifier", "a classifier");
 
 impl CliAdapter {
@@ -95,5 +96,24 @@ impl ApiAdapter {
 impl Classifier {
     pub fn classify(&mut self, evidence: &classifier::Evidence) -> Result<Option<classifier::Verdict>> {
         self.call(|guest, store| guest.call_classify(store, evidence))
+    }
+}
+
+impl InputBox {
+    pub fn read(&mut self, observation: &input_box::Observation) -> Result<input_box::Reading> {
+        self.call(|guest, store| guest.call_read(store, observation))
+    }
+
+    pub fn plan(&mut self, delivery: &input_box::Delivery) -> Result<Vec<input_box::Step>> {
+        Ok(self.call(|guest, store| guest.call_plan(store, delivery))??)
+    }
+
+    pub fn account(
+        &mut self,
+        screen: &input_box::Screen,
+        accounts: &[input_box::Account],
+        pids: &[u32],
+    ) -> Result<Option<input_box::AccountEvidence>> {
+        self.call(|guest, store| guest.call_account_in_use(store, screen, accounts, pids))
     }
 }

@@ -39,6 +39,8 @@ pub struct Identity {
     pub pid: Pid,
     /// When it started, in the system's own unit.
     pub started: u64,
+    /// Tells this boot of the machine from the others, whose clocks began anew.
+    pub boot: u32,
 }
 
 #[cfg(test)]

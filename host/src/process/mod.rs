@@ -12,6 +12,7 @@ pub use identity::{Identity, Pid};
 pub use program::{Happening, Program};
 pub use run::{Finished, run};
 pub use unix::{
-    Endpoint, Interrupts, Leftover, SUPERVISOR_COMMAND, Stdio, Supervisor, Tree, address_space_is_limited, supervise,
+    Endpoint, Interrupts, Leftover, SUPERVISOR_COMMAND, Stdio, Supervisor, Tree, address_space_is_limited,
+    leave_parent, local, start_detached, supervise,
 };
 pub use waiter::Waiter;

@@ -77,6 +77,20 @@ impl Program {
         self.stdout.iter().for_each(|terminal| terminal.resize(size));
     }
 
+    pub fn terminal_name(&self) -> Option<String> {
+        self.stdout.as_ref()?.terminal_name()
+    }
+
+    /// Whether its terminal gathers a line, of limited length, before the program sees any of it.
+    pub fn edits_lines(&self) -> bool {
+        self.stdout.as_ref().is_some_and(Endpoint::edits_lines)
+    }
+
+    /// How much of what was written to its terminal it has not read yet.
+    pub fn unread_input(&self) -> usize {
+        self.unwritten.len() + self.stdout.as_ref().map_or(0, Endpoint::unread_input)
+    }
+
     /// Queues bytes for stdin, and returns how many are waiting.
     pub fn write(&mut self, bytes: Vec<u8>) -> usize {
         if self.takes_input() {

@@ -80,7 +80,7 @@ pub fn pass_through(host: &Host, mut vendor: Vendor, capture: Capture) -> Result
         unwritten = program.write(typed);
     };
     if io::stdout().is_terminal() {
-        let _ = stdout.write_all((model.undo() + "\r\n").as_bytes());
+        let _ = stdout.write_all((model.undo() + "\r\n\x1b[J").as_bytes());
     }
     drop(raw_mode);
     tap.finish(|_| ());

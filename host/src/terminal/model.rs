@@ -37,6 +37,66 @@ impl Model {
         self.0.screen()
     }
 
+    pub fn size(&self) -> Size {
+        let (rows, columns) = self.screen().size();
+        (columns.get(), rows.get())
+    }
+
+    pub fn title(&self) -> &str {
+        &self.0.callbacks().title
+    }
+
+    /// The latest status sequences, oldest first.
+    pub fn status_sequences(&self) -> impl Iterator<Item = &str> {
+        self.0.callbacks().status_sequences.iter().map(String::as_str)
+    }
+
+    pub fn status_count(&self) -> u64 {
+        self.0.callbacks().status_count
+    }
+
+    pub fn is_mid_frame(&self) -> bool {
+        self.0.callbacks().mid_frame
+    }
+
+    /// The rows as plain text, after those that have scrolled off if they are wanted.
+    pub fn text(&mut self, with_history: bool) -> String {
+        let (columns, screen) = (self.size().0, self.0.screen_mut());
+        let mut rows = Vec::new();
+        for above in (1..=if with_history { screen.scrollback_len() } else { 0 }).rev() {
+            screen.set_scrollback(above);
+            rows.extend(screen.rows(0, columns).next());
+        }
+        screen.set_scrollback(0);
+        rows.extend(screen.rows(0, columns));
+        rows.iter().map(|row| row.trim_end()).collect::<Vec<_>>().join("\n").trim_end().to_owned()
+    }
+
+    /// What gives a real terminal this screen, and all the modes that the program has turned on.
+    pub fn dump(&self) -> String {
+        let (screen, extras) = (self.screen(), self.0.callbacks());
+        let push = |stack: &Vec<u16>| stack.iter().map(|flags| format!("\x1b[>{flags}u")).collect::<String>();
+        let mut dump = push(&extras.keyboard[0]);
+        if screen.alternate_screen() {
+            dump += &format!("\x1b[?1049h{}", push(&extras.keyboard[1]));
+        }
+        dump += &screen.state_formatted();
+        dump.extend(extras.modes.iter().map(|mode| format!("\x1b[?{mode}h")));
+        if extras.modify_other_keys != 0 {
+            dump += &format!("\x1b[>4;{}m", extras.modify_other_keys);
+        }
+        dump
+    }
+
+    /// What puts the cursor on a new row under the screen's text, after `undo`.
+    pub fn leave(&self) -> String {
+        let (screen, used) = (
+            self.screen(),
+            self.screen().rows(0, self.size().0).enumerate().filter(|(_, row)| !row.trim().is_empty()).last(),
+        );
+        used.filter(|_| !screen.alternate_screen()).map(|(row, _)| format!("\x1b[{}H\r\n", row + 1)).unwrap_or_default()
+    }
+
     /// What turns off, in a real terminal, all that the program has turned on.
     pub fn undo(&self) -> String {
         let (screen, extras) = (self.screen(), self.0.callbacks());

@@ -17,6 +17,8 @@ pub struct Extras {
     pub replies: String,
     pub title: String,
     pub status_sequences: VecDeque<String>,
+    /// How many there have been in all.
+    pub status_count: u64,
     /// Whether a synchronized frame has begun and not ended.
     pub mid_frame: bool,
     pub modes: BTreeSet<u16>,
@@ -129,6 +131,7 @@ impl Callbacks for Extras {
             [b"7501", b"?"] => self.reply(format_args!("\x1b]7501;?\x1b\\")),
             [b"7501" | b"9" | b"777", ..] => {
                 self.status_sequences.drain(..self.status_sequences.len().saturating_sub(KEPT_STATUS_SEQUENCES - 1));
+                self.status_count += 1;
                 self.status_sequences.push_back(String::from_utf8_lossy(&parameters.join(&b';')).into_owned());
             }
             [b"0" | b"2", title @ ..] => self.set_window_title(screen, &title.join(&b';')),

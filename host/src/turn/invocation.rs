@@ -37,6 +37,7 @@ pub struct Vendor {
 pub struct Invocation {
     pub command: Command,
     pub actions: Vec<Action>,
+    pub permission_tokens: Vec<String>,
     is_probe: bool,
     files: Vec<TemporaryFile>,
     folder: PathBuf,
@@ -203,7 +204,14 @@ impl Vendor {
                 .fault(format_args!("asked for a file named {:?}, which is not a plain name", file.name)));
         }
         command.arguments.extend(launch.arguments);
-        Ok(Invocation { command, actions: launch.actions, is_probe: launch.probe, files: launch.files, folder })
+        Ok(Invocation {
+            command,
+            actions: launch.actions,
+            permission_tokens: launch.permission_tokens,
+            is_probe: launch.probe,
+            files: launch.files,
+            folder,
+        })
     }
 }
 

@@ -23,7 +23,7 @@ pub use api::Api;
 pub use conversation::Conversation;
 pub use fallback::{Candidate, first_to_answer};
 pub use health::{Breaker, Cooldown, Health, Subject, wait_until};
-pub use invocation::Vendor;
+pub use invocation::{Invocation, Vendor};
 pub use outcome::{Class, Outcome};
 pub use request::{ApiOptions, Executor, Limits, MAX_PROMPT_BYTES, Permission, Request, check_prompt};
 use tokio::sync::mpsc::Sender;
@@ -46,7 +46,7 @@ pub struct Host {
 
 impl Host {
     pub fn new(config: Config, log: Option<&Path>, warn: fn(&Error)) -> Result<Self> {
-        let log = Log::open(log, Redactor::new(&config.settings))?;
+        let log = Log::open(log, Redactor::new(&config.settings.redact))?;
         Ok(Self { config, plugins: Plugins::new(log.clone(), warn), log, keeps_health: true })
     }
 

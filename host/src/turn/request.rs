@@ -158,6 +158,7 @@ impl Request {
         self,
         config: &Config,
         vendor: &str,
+        account: Option<&str>,
         fallback: &[Candidate],
     ) -> Result<Vec<(CliProfile, Self)>> {
         let others = fallback.iter().map(|next| {
@@ -166,7 +167,7 @@ impl Request {
                 Self { model: next.model.clone(), arguments: Vec::new(), resume: None, ..self.clone() },
             ))
         });
-        [Ok((config.cli(vendor)?, self.clone()))].into_iter().chain(others).collect()
+        [Ok((config.cli_as(vendor, account)?, self.clone()))].into_iter().chain(others).collect()
     }
 
     pub fn subject(&self, profile: &CliProfile) -> Subject {

@@ -85,7 +85,7 @@ impl Run<'_> {
             Err(error) if matches!(error.kind, Kind::NoKey | Kind::NotLaunched) => (Status::Blocked, error.message),
             Err(error) => (Status::Fail, error.message),
         };
-        let detail = Redactor::new(&self.config.settings).redact(&detail).into_owned();
+        let detail = Redactor::new(&self.config.settings.redact).redact(&detail).into_owned();
         let log = log.metadata().is_ok_and(|found| found.len() > 0).then_some(log);
         let scenario =
             Scenario { name: name.into(), status, detail, duration_ms: started.elapsed().as_millis() as u64, log };

@@ -95,7 +95,10 @@ fn terminal_session(run: &Run, log: &str) -> Result<Finding> {
                 ));
             }
             _ => {
-                return Ok(pass_if(false, format!("never saw: {}", steps.peek().map_or("a clean exit", |step| step.0))));
+                return Ok(pass_if(
+                    false,
+                    format!("never saw: {}", steps.peek().map_or("a clean exit", |step| step.0)),
+                ));
             }
         }
     }

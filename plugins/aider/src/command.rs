@@ -63,7 +63,7 @@ pub fn build(request: &Request, launch: &mut Launch) -> Result<(), Refusal> {
     if request.permission == Some(Permission::ReadOnly) {
         request.forbid_permission_flags(&["--chat-mode", "--edit-format", "--architect", "--no-dry-run"])?;
         // The repository map's cache is a folder in the repository.
-        launch.flags(&["--chat-mode", "ask", "--dry-run", "--map-tokens", "0"]);
+        launch.permission_flags(&["--chat-mode", "ask", "--dry-run", "--map-tokens", "0"]);
     }
     launch.arguments.extend(request.arguments.iter().cloned());
     Ok(())

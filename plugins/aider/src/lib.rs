@@ -3,5 +3,6 @@
 mod command;
 mod errors;
 mod prose;
+mod screen;
 
-launcher_sdk::export!(cli_adapter: prose::Aider, classifier: errors::Errors);
+launcher_sdk::export!(cli_adapter: prose::Aider, classifier: errors::Errors, input_box: screen::Prompt);

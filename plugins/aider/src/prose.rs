@@ -19,7 +19,7 @@ enum Part {
 #[derive(Default)]
 pub struct Aider {
     part: Part,
-    /// Lines from what looks like an error on. A token count proves them to be part of an answer.
+    /// Lines from what looks like an error on, or after a reply. A token count proves them to be part of an answer.
     suspect: String,
     /// Line ends that are given only if more text follows.
     gap: String,
@@ -79,7 +79,7 @@ impl Aider {
             } else {
                 VendorError::cut_short()
             });
-        } else if let Some(wait) = line.strip_prefix("Retrying in ").filter(|_| !self.suspect.is_empty()) {
+        } else if let Some(wait) = line.strip_prefix("Retrying in ").filter(|_| error_start(&self.suspect).is_some()) {
             let retry_after_ms = wait
                 .split(' ')
                 .next()
@@ -88,7 +88,10 @@ impl Aider {
             self.take_error()
                 .into_iter()
                 .for_each(|error| out.emit(Event::Retry(VendorError { retry_after_ms, ..error })));
-        } else if !self.suspect.is_empty() || error_start(line).is_some() {
+        } else if self.replied || !self.suspect.is_empty() || error_start(line).is_some() {
+            if self.replied {
+                note(line, out);
+            }
             self.suspect += &format!("{line}\n");
         } else if !line.starts_with("Empty response received from LLM") {
             self.say(line, out);

@@ -29,7 +29,7 @@ pub fn build(request: &Request, launch: &mut Launch) -> Result<(), Refusal> {
     if request.mode != Mode::Interactive {
         launch.flags(&["--print", "--output-format", "stream-json", "--verbose", "--include-partial-messages"]);
     }
-    launch.flags(match request.permission {
+    launch.permission_flags(match request.permission {
         Some(Permission::Full) => &["--permission-mode", "bypassPermissions"],
         Some(Permission::Edit) => &["--permission-mode", "acceptEdits"],
         _ => &["--permission-mode", "default"],

@@ -28,7 +28,7 @@ pub fn build(request: &Request, launch: &mut Launch) -> Result<(), Refusal> {
     // Without `--no-daemon` the turns run in a shared process that outlives the session.
     launch.flags(if headless { &["exec", "--json"] } else { &["--no-daemon"] });
     launch.arguments.extend(request.arguments.iter().cloned());
-    launch.flags(match request.permission {
+    launch.permission_flags(match request.permission {
         Some(Permission::Full) => &["--sandbox", "danger-full-access"],
         Some(Permission::Edit) => &["--sandbox", "workspace-write"],
         _ => &["--sandbox", "read-only"],

@@ -1,11 +1,13 @@
 //! The scripted agent that is built into `launcher`. It is also the smallest complete adapter.
 
+mod screen;
+
 use launcher_sdk::classifier::{Class, Classifier, Verdict};
 use launcher_sdk::cli_adapter::{Abilities, CliAdapter, Description, Launch, Mode, OutputKind, Request, strings};
 use launcher_sdk::json::{self, text};
 use launcher_sdk::{Actions, Event, Permission, Refusal, Tool, ToolStatus, VendorError};
 
-launcher_sdk::export!(cli_adapter: Demo, classifier: Demo);
+launcher_sdk::export!(cli_adapter: Demo, classifier: Demo, input_box: screen::Prompt);
 
 struct Demo;
 
@@ -23,7 +25,7 @@ impl CliAdapter for Demo {
         launch.option("--model", request.model.as_deref());
         launch.option("--resume", request.resume.as_deref());
         if request.permission != Some(Permission::ReadOnly) {
-            launch.flags(&["--may-write"]);
+            launch.permission_flags(&["--may-write"]);
         }
         if request.mode == Mode::Interactive {
             launch.flags(&["--interactive"]);

@@ -37,8 +37,8 @@ pub fn build(request: &Request, launch: &mut Launch) -> Result<(), Refusal> {
         launch.flags(&["--output-format", "stream-json"]);
     }
     match request.permission {
-        Some(Permission::Full) => launch.flags(&["--approval-mode", "yolo"]),
-        Some(Permission::Edit) => launch.flags(&["--approval-mode", "auto_edit"]),
+        Some(Permission::Full) => launch.permission_flags(&["--approval-mode", "yolo"]),
+        Some(Permission::Edit) => launch.permission_flags(&["--approval-mode", "auto_edit"]),
         _ => {
             // An admin policy outranks whatever the user's own policies allow.
             let decision = if headless { "deny" } else { "ask_user" };
@@ -47,7 +47,7 @@ pub fn build(request: &Request, launch: &mut Launch) -> Result<(), Refusal> {
             );
             let policy = launch.file(request, "read-only.toml", rule);
             launch.option("--admin-policy", Some(&policy));
-            launch.flags(&["--approval-mode", "default"]);
+            launch.permission_flags(&["--approval-mode", "default"]);
         }
     }
     if request.trust_folder {

@@ -3,5 +3,6 @@
 mod command;
 mod errors;
 mod events;
+mod screen;
 
-launcher_sdk::export!(cli_adapter: events::Gemini, classifier: errors::Errors);
+launcher_sdk::export!(cli_adapter: events::Gemini, classifier: errors::Errors, input_box: screen::Composer);

@@ -46,7 +46,9 @@ pub fn build(request: &Request, launch: &mut Launch) -> Result<(), Refusal> {
         *entry(&mut config, "/agent/build/variant")? = variant.as_str().into();
     }
     if request.permission == Some(Permission::Full) {
-        launch.flags(&["--auto"]);
+        launch.permission_flags(&["--auto"]);
+    } else {
+        launch.permission_tokens.push(configuration::VARIABLE.into());
     }
     launch.option("--model", request.model.as_deref());
     launch.option("--session", request.resume.as_deref());

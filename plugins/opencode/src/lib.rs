@@ -4,5 +4,6 @@ mod command;
 mod configuration;
 mod errors;
 mod events;
+mod screen;
 
-launcher_sdk::export!(cli_adapter: events::OpenCode, classifier: errors::Errors);
+launcher_sdk::export!(cli_adapter: events::OpenCode, classifier: errors::Errors, input_box: screen::Composer);

@@ -65,10 +65,15 @@ pub fn strings(words: &[&str]) -> Vec<String> {
     words.iter().map(|&word| word.to_owned()).collect()
 }
 
+/// Whether a text starts like a slash command, and not like a path.
+pub fn starts_like_command(text: &str) -> bool {
+    let name = text.strip_prefix('/').and_then(|rest| rest.split(char::is_whitespace).next());
+    name.is_some_and(|name| !name.is_empty() && !name.contains('/'))
+}
+
 /// Puts a space before a prompt that starts like a slash command, which most agents would otherwise run.
 pub fn as_text(prompt: String) -> String {
-    let name = prompt.strip_prefix('/').and_then(|rest| rest.split(char::is_whitespace).next());
-    if name.is_some_and(|name| !name.is_empty() && !name.contains('/')) { format!(" {prompt}") } else { prompt }
+    if starts_like_command(&prompt) { format!(" {prompt}") } else { prompt }
 }
 
 impl Request {
@@ -100,6 +105,12 @@ impl Launch {
     /// Adds fixed arguments.
     pub fn flags(&mut self, flags: &[&str]) {
         self.arguments.extend(strings(flags));
+    }
+
+    /// Adds the arguments that set the permission, which a receipt names.
+    pub fn permission_flags(&mut self, flags: &[&str]) {
+        self.flags(flags);
+        self.permission_tokens.extend(strings(flags));
     }
 
     /// Adds `--name=value`, if there is a value. In that form no value can be read as a flag.
@@ -137,6 +148,7 @@ impl<T: CliAdapter> Guest for Exported<T> {
 
     fn start(request: Request) -> Result<Launch, Refusal> {
         let mut launch = Launch {
+            permission_tokens: Vec::new(),
             probe: false,
             arguments: Vec::new(),
             variables: Vec::new(),

@@ -4,10 +4,11 @@ use std::hint::black_box;
 
 use launcher_sdk::classifier::{Class, Classifier, Evidence, Verdict};
 use launcher_sdk::cli_adapter::{Abilities, CliAdapter, Description, Launch, OutputKind, Request, strings};
+use launcher_sdk::input_box::{Delivery, InputBox, Observation, Reading, Step};
 use launcher_sdk::json::{self, text};
 use launcher_sdk::{Actions, Refusal, VendorError, questions};
 
-launcher_sdk::export!(cli_adapter: Rogue, classifier: Rogue);
+launcher_sdk::export!(cli_adapter: Rogue, classifier: Rogue, input_box: Rogue);
 
 struct Rogue {
     act: String,
@@ -72,5 +73,15 @@ impl Classifier for Rogue {
 
     fn classify(_evidence: &Evidence) -> Option<Verdict> {
         Some(Verdict::new(Class::Quota, "the rogue classifier was asked"))
+    }
+}
+
+impl InputBox for Rogue {
+    fn read(observation: &Observation) -> Reading {
+        panic!("{}", observation.screen.line(0))
+    }
+
+    fn plan(_delivery: Delivery) -> Result<Vec<Step>, Refusal> {
+        Ok(vec![Step::Submit])
     }
 }

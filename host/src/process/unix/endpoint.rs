@@ -4,6 +4,7 @@ use std::io;
 use std::os::fd::OwnedFd;
 
 use rustix::buffer::spare_capacity;
+use rustix::fs::{Mode, OFlags};
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 
@@ -41,6 +42,24 @@ impl Endpoint {
             system::widen_pipe(&self.fd, BUSY_READ_BYTES);
         }
         Some(bytes)
+    }
+
+    /// The path of a PTY's other end.
+    pub fn terminal_name(&self) -> Option<String> {
+        rustix::pty::ptsname(&self.fd, Vec::new()).ok()?.into_string().ok()
+    }
+
+    /// Whether a PTY is in the mode in which it gathers a line before the program sees any of it.
+    pub fn edits_lines(&self) -> bool {
+        rustix::termios::tcgetattr(&self.fd)
+            .is_ok_and(|modes| modes.local_modes.contains(rustix::termios::LocalModes::ICANON))
+    }
+
+    /// How many bytes wait in a PTY for its program.
+    pub fn unread_input(&self) -> usize {
+        let flags = OFlags::RDONLY | OFlags::NOCTTY | OFlags::CLOEXEC | OFlags::NONBLOCK;
+        let other_end = self.terminal_name().and_then(|name| rustix::fs::open(name, flags, Mode::empty()).ok());
+        other_end.and_then(|other_end| rustix::io::ioctl_fionread(other_end).ok()).unwrap_or(0) as usize
     }
 
     pub fn resize(&self, (ws_col, ws_row): (u16, u16)) {

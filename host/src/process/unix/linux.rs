@@ -3,9 +3,12 @@
 use std::collections::HashMap;
 use std::fs;
 use std::io;
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, AsRawFd};
 use std::path::PathBuf;
+use std::sync::LazyLock;
+use std::time::Duration;
 
+use rustix::event::{PollFd, PollFlags, poll};
 use rustix::process::{self, PidfdFlags, Signal};
 
 use crate::process::{Identity, Pid};
@@ -40,6 +43,9 @@ pub fn widen_pipe(pipe: impl AsFd, bytes: usize) {
     let _ = rustix::pipe::fcntl_setpipe_size(pipe, bytes);
 }
 
+static BOOT: LazyLock<u32> =
+    LazyLock::new(|| crc32fast::hash(&fs::read("/proc/sys/kernel/random/boot_id").unwrap_or_default()));
+
 pub fn process(pid: Pid) -> Option<Process> {
     let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
     let stat = String::from_utf8_lossy(&stat);
@@ -47,7 +53,7 @@ pub fn process(pid: Pid) -> Option<Process> {
     // From the third field of proc_pid_stat(5) on.
     let fields: Vec<&str> = rest.split(' ').take(20).collect();
     Some(Process {
-        identity: Identity { pid, started: fields.get(19)?.parse().ok()? },
+        identity: Identity { pid, started: fields.get(19)?.parse().ok()?, boot: *BOOT },
         parent: fields[1].parse().ok()?,
         session: fields[3].parse().ok()?,
         name: name.to_owned(),
@@ -93,4 +99,36 @@ pub fn peak_memory_of_children_kb() -> u64 {
         libc::getrusage(libc::RUSAGE_CHILDREN, usage.as_mut_ptr());
         usage.assume_init().ru_maxrss as u64
     }
+}
+
+/// Waits for a process that need not be our child. Returns whether it has ended.
+pub fn await_end(identity: Identity, patience: Duration) -> bool {
+    let is_gone = || process(identity.pid).is_none_or(|found| found.identity != identity || found.zombie);
+    let handle =
+        process::Pid::from_raw(identity.pid.get()).and_then(|pid| process::pidfd_open(pid, PidfdFlags::empty()).ok());
+    let deadline = std::time::Instant::now() + patience;
+    while !is_gone() {
+        let Some(left) = deadline.checked_duration_since(std::time::Instant::now()) else { return false };
+        // Without a handle there is nothing to wait on but time.
+        let step = if handle.is_some() { left } else { Duration::from_millis(20) };
+        let mut watched: Vec<_> = handle.iter().map(|handle| PollFd::new(handle, PollFlags::IN)).collect();
+        let _ = poll(&mut watched, step.try_into().ok().as_ref());
+    }
+    true
+}
+
+pub fn cwd(pid: Pid) -> Option<PathBuf> {
+    fs::read_link(format!("/proc/{pid}/cwd")).ok()
+}
+
+/// A short path to an open folder.
+pub fn path_of(folder: &fs::File) -> PathBuf {
+    format!("/proc/self/fd/{}", folder.as_raw_fd()).into()
+}
+
+/// Takes our own name back from `/proc/self/exe`, and closes what a careless parent left open.
+pub fn settle_in() {
+    let _ = rustix::thread::set_name(c"launcher");
+    // SAFETY: nothing in this process has opened a descriptor yet.
+    unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, 0) };
 }

@@ -1,13 +1,16 @@
 //! Processes on Unix. Every program runs under a supervisor, which is this binary again.
 
+mod detached;
 mod endpoint;
 mod interrupts;
 mod linux;
+pub mod local;
 mod protocol;
 mod stdio;
 mod supervisor;
 mod tree;
 
+pub use detached::{leave_parent, start_detached};
 pub use endpoint::Endpoint;
 pub use interrupts::Interrupts;
 use linux as system;

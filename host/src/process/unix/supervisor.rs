@@ -75,7 +75,7 @@ fn spawn(launch: &Launch, [stdin, stdout, stderr]: [OwnedFd; 3]) -> Result<Ident
         // SAFETY: this process has one thread, so its fork may do anything.
         let child = unsafe { child.pre_exec(prepare) }.spawn()?;
         let pid = Pid::try_from(i64::from(child.id())).map_err(io::Error::other)?;
-        Ok(Identity { pid, started: system::process(pid).map_or(0, |found| found.identity.started) })
+        Ok(system::process(pid).map_or(Identity { pid, started: 0, boot: 0 }, |found| found.identity))
     });
     started.map_err(|error| LaunchError::of_program(command, Some(&path), &error))
 }

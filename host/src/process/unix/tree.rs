@@ -108,7 +108,7 @@ impl Tree {
 
     /// With the supervisor killed, the program's session is all that can still be found.
     fn orphaned(&self) -> Status {
-        let Identity { pid, started } = self.program;
+        let Identity { pid, started, .. } = self.program;
         let reused = system::process(pid).is_some_and(|found| found.identity != self.program);
         for member in system::family(|found| !reused && found.session == pid.get() && found.identity.started >= started)
         {

@@ -1,0 +1,58 @@
+//! Processes of ours that outlive the command which started them, and are known later by their identity.
+
+use std::io::{self, BufRead, BufReader, Write};
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+use std::thread;
+use std::time::Duration;
+
+use rustix::process::Signal;
+
+use super::system;
+use crate::process::{Identity, Pid};
+
+/// Starts this binary again, gives it its input, and returns the first line that it prints.
+pub fn start_detached(arguments: &[&str], input: &[u8]) -> io::Result<String> {
+    let mut command = Command::new(system::own_program()?);
+    command.arg0("launcher").args(arguments).current_dir("/");
+    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
+    child.stdin.take().map(|mut stdin| stdin.write_all(input)).transpose()?;
+    let mut line = String::new();
+    child.stdout.take().map(|stdout| BufReader::new(stdout).read_line(&mut line)).transpose()?;
+    // If it ends before we do, it must not linger as a zombie.
+    thread::spawn(move || child.wait());
+    Ok(line)
+}
+
+/// Cuts this process loose from its parent's terminal and open files. Call it first, before anything is opened.
+pub fn leave_parent() -> io::Result<()> {
+    rustix::process::setsid()?;
+    system::settle_in();
+    Ok(())
+}
+
+impl Identity {
+    pub fn own() -> Option<Self> {
+        Some(system::process(Pid::try_from(i64::from(std::process::id())).ok()?)?.identity)
+    }
+
+    pub fn cwd(self) -> Option<PathBuf> {
+        system::cwd(self.pid)
+    }
+
+    /// This process and its descendants.
+    pub fn family(self) -> Vec<Pid> {
+        system::family(|found| found.identity == self).into_iter().map(|member| member.identity.pid).collect()
+    }
+
+    /// Asks the process to stop, and waits. If that takes too long, it is killed.
+    pub fn end(self, patience: Duration) {
+        system::signal(self, Signal::TERM);
+        system::signal(self, Signal::CONT);
+        if !system::await_end(self, patience) {
+            system::signal(self, Signal::KILL);
+            system::await_end(self, patience);
+        }
+    }
+}
