@@ -20,6 +20,12 @@ fn main() {
     if !target_is_installed(&target) {
         return println!("cargo::error=the plugins need the {target} target. Run: rustup target add {target}");
     }
+    if env::var("CARGO_CFG_TARGET_OS").is_ok_and(|os| os == "linux")
+        && env::var("CARGO_CFG_TARGET_ENV").is_ok_and(|libc| libc == "gnu")
+    {
+        // Relocating the binary at each start takes as long as a whole small program does.
+        println!("cargo::rustc-link-arg-bins=-no-pie");
+    }
     fs::write(out.join("plugins.rs"), build_plugins(root, &out, &target)).expect("OUT_DIR is writable");
     let sources = files_under(&root.join("host/src")).into_iter().chain(files_under(&root.join("wit")));
     let digest =

@@ -11,6 +11,7 @@ mod validate;
 mod demo;
 mod stub;
 
+mod hook;
 mod turn;
 
 mod event;

@@ -71,7 +71,7 @@ fn a_prompt_stays_text(rig: Rig) {
         rig.delivered(finished.receipt());
         assert_eq!(rig.times_sent(prompt), 1, "{prompt}\n{}", rig.home.run(&["read", "t"]).stdout);
     }
-    assert_eq!(rig.home.work_files(), ["README"]);
+    assert!(!rig.home.path("work/ran").exists());
 }
 
 for_vendors!(nothing_is_typed_into_an_approval: claude, codex, gemini, opencode);
@@ -89,7 +89,12 @@ fn a_trust_dialog_is_left_to_a_person(rig: Rig) {
     let receipt = rig.home.launch(rig.vendor, "first prompt", &["--cwd", "../unknown"]);
     assert_stopped(&receipt, "blocked", "not_found");
     assert_stopped(&rig.home.redeliver(&receipt, "first prompt"), "blocked", "not_found");
-    rig.home.keys(if rig.vendor == "claude" { &["Down", "Enter"] } else { &["Enter"] });
+    // Claude Code ignores keys for a moment, and `wait` returns once a key has shown.
+    while rig.vendor == "claude" && !rig.home.run(&["read", "t"]).success().contains("❯ Yes") {
+        rig.home.keys(&["Down"]);
+        rig.wait(5);
+    }
+    rig.home.keys(&["Enter"]);
     rig.delivered(rig.home.redeliver(&receipt, "first prompt"));
     rig.wait(0);
     assert_eq!(rig.times_sent("first prompt"), 1);

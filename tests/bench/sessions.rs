@@ -77,7 +77,7 @@ fn throughput() {
     );
     for command in [&["read", "t"][..], &["ls"], &["keys", "t", "x"]] {
         let samples = commands(100, &mut home.command(command), &mut tmux(&home, &["capture-pane", "-p"]));
-        compare(&format!("`{}`", command[0]), "tmux capture-pane", samples, Within(1.5));
+        compare(&format!("`{}`", command[0]), "tmux capture-pane", (samples.0.time.into(), samples.1), Within(1.5));
     }
     tmux(&home, &["kill-server"]).finish();
 }

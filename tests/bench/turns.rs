@@ -30,6 +30,21 @@ pub fn run() {
     let (cold, warm) = side_by_side(5, cold, || once(&mut home.cli("claude", "hi", &[])));
     limit("First turn, empty cache: extra time", (cold.time - warm.time).as_secs_f64() * 1000.0, 250.0, "ms");
 
+    let guarded = Home::new();
+    guarded.executable("work/after.sh", "#!/bin/sh");
+    guarded.write("work/harness.config.json", r#"{"launcher":{"logsDir":"logs","postCheckoutScript":"after.sh"}}"#);
+    guarded.run(&["trust", "--yes"]).success();
+    let command = "cd src && cargo test 2>&1 | grep -v \"ok$\" > ../logs/test.log";
+    let call = serde_json::json!({ "hook_event_name": "PreToolUse", "cwd": guarded.path("work"), "tool_name": "Bash", "tool_input": { "command": command } });
+    let call = guarded.write("call.json", call.to_string());
+    let hook = || once(guarded.command(&["hook"]).stdin(fs::File::open(&call).unwrap()));
+    compare(
+        "Hook call, both guards",
+        "node -e 0",
+        side_by_side(50, hook, || once(guarded.program("node").args(["-e", "0"]))),
+        Faster(20.0),
+    );
+
     profile(&["/bin/cat", "input"]);
     for (name, line) in TEXTS.into_iter().rev() {
         inputs::generate(&home.path("work/input"), line, "");

@@ -6,6 +6,7 @@ mod attach;
 mod config;
 mod door;
 mod health;
+mod hooks;
 mod live;
 mod log;
 mod processes;

@@ -57,6 +57,19 @@ pub fn explain(label: impl Display, message: &str, hint: Option<&str>) {
     say(format_args!("{label}: {message}{}", hint.map(|hint| format!("\n  hint: {hint}")).unwrap_or_default()));
 }
 
+/// Asks a person, unless `--yes` was given. Anything but a yes is a refusal.
+pub fn confirm(question: &str, yes: bool) -> Result<(), Error> {
+    let mut answer = String::new();
+    if !yes && io::stdin().is_terminal() {
+        write(&format!("{question} [y/N] "));
+        let _ = io::stdin().read_line(&mut answer);
+    }
+    let agreed = yes || ["y", "yes"].contains(&answer.trim().to_lowercase().as_str());
+    agreed
+        .then_some(())
+        .ok_or_else(|| Error::refused("nothing was changed").hint("answer y at a terminal, or add --yes"))
+}
+
 pub fn error(error: &Error) {
     explain("error", &error.message, error.hint.as_deref());
 }

@@ -11,7 +11,7 @@ use crate::config::parse_duration;
 use crate::error::{Context, Result};
 use crate::session::{self, Launch, Receipt, Sending, Session};
 use crate::terminal::Size;
-use crate::turn::Host;
+use crate::turn::{Host, Request};
 
 #[derive(Args)]
 struct SendingOptions {
@@ -81,7 +81,14 @@ pub struct LaunchArguments {
 pub fn launch(arguments: LaunchArguments, preview: bool) -> Result<u8> {
     let LaunchArguments { vendor, task, agent, workspace, size, dry_run, sending } = arguments;
     let host = sending.config.host(None)?;
-    let launch = Launch { vendor, task, workspace, size, request: agent.request(), account: agent.account };
+    let launch = Launch {
+        vendor,
+        task,
+        workspace,
+        size,
+        request: Request { role: sending.role.clone(), ..agent.request() },
+        account: agent.account,
+    };
     if preview || dry_run {
         host.config.briefed(sending.role.as_deref(), "")?;
         return printer::print_json(&session::preview(&host, &launch)?).map(|()| 0);

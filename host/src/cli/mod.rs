@@ -3,6 +3,7 @@
 mod api;
 mod console;
 mod health;
+mod hook;
 mod live;
 mod options;
 mod printer;
@@ -30,6 +31,7 @@ struct Arguments {
 }
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Command {
     /// Run one prompt through a coding agent
     Cli(turn::CliArguments),
@@ -61,6 +63,10 @@ enum Command {
     Ls(sessions::ListArguments),
     /// End a session and all its processes
     Close(live::CloseArguments),
+    /// Answer an agent's hook call, or manage the project's hooks
+    Hook(hook::Arguments),
+    /// Let this project's hooks run
+    Trust(hook::TrustArguments),
     /// Show or reset the vendors' breakers and cooldowns
     Health(health::Arguments),
     /// Check the installed agents and the APIs, and write a report
@@ -104,6 +110,8 @@ fn run(command: Command) -> Result<u8> {
         Command::Explain(arguments) => sessions::explain(arguments),
         Command::Ls(arguments) => sessions::list(arguments),
         Command::Close(arguments) => live::close(arguments),
+        Command::Hook(arguments) => hook::run(arguments),
+        Command::Trust(arguments) => hook::trust(arguments),
         Command::Health(arguments) => health::run(arguments),
         Command::Validate(arguments) => validate::run(arguments),
         Command::Replay(arguments) => replay::run(arguments),

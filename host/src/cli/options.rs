@@ -130,6 +130,9 @@ pub struct AgentOptions {
     /// Text to add to the vendor's system prompt
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     append_system_prompt: Option<String>,
+    /// Run without the project's guards, as a vendor that has no hooks must
+    #[arg(long)]
+    no_guards: bool,
     /// Arguments for the vendor's program
     #[arg(last = true, value_name = "VENDOR_ARGUMENTS")]
     arguments: Vec<String>,
@@ -144,6 +147,7 @@ impl AgentOptions {
             system_prompt: self.append_system_prompt.clone(),
             cwd: self.cwd.clone(),
             arguments: self.arguments.clone(),
+            no_guards: self.no_guards,
             ..Request::default()
         }
     }

@@ -99,6 +99,12 @@ pub fn print_json(value: &impl Serialize) -> Result<()> {
     })
 }
 
+/// Prints a heading and its items in full, since someone is to agree to them.
+pub fn list(heading: &str, items: impl IntoIterator<Item = String>) -> Result<()> {
+    let mut lines = [heading.to_owned()].into_iter().chain(items.into_iter().map(|item| format!("  - {item}")));
+    print(|stdout| lines.try_for_each(|line| writeln!(stdout, "{}", text::printable(&line).replace('\n', "\\n"))))
+}
+
 /// Prints rows in columns, or a sentence if there are none. No cell can drive the terminal.
 pub fn table<const N: usize>(
     headings: [&str; N],

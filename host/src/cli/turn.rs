@@ -83,6 +83,7 @@ fn ask_agent(arguments: &CliArguments) -> Result<Outcome> {
         executor: arguments.executor,
         limits: (&arguments.limits).into(),
         keep_children: arguments.keep_children,
+        role: arguments.role.clone(),
         ..arguments.agent.request()
     };
     let chain =

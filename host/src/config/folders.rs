@@ -7,6 +7,7 @@ use crate::error::{Context, Error, Result};
 use crate::files;
 
 const CACHE: &str = "XDG_CACHE_HOME";
+const DATA: &str = "XDG_DATA_HOME";
 const STATE: &str = "XDG_STATE_HOME";
 
 fn xdg(variable: &str, under_home: &str) -> Option<PathBuf> {
@@ -33,6 +34,15 @@ pub fn state(subfolder: &str) -> Result<PathBuf> {
 /// Where that folder is, without making it.
 pub fn state_path(subfolder: &str) -> Result<PathBuf> {
     Ok(xdg(STATE, ".local/state").ok_or_else(|| homeless(STATE))?.join(subfolder))
+}
+
+/// The variables by which a process with another home still finds our records.
+pub fn variables() -> Vec<(&'static str, PathBuf)> {
+    let places = [(CACHE, ".cache"), (STATE, ".local/state"), (DATA, ".local/share")];
+    places
+        .into_iter()
+        .filter_map(|(variable, under_home)| Some((variable, xdg(variable, under_home)?.parent()?.into())))
+        .collect()
 }
 
 fn homeless(variable: &str) -> Error {

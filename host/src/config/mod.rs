@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 
 pub use duration::{Span, parse_duration};
 use layer::Source;
+pub use layer::explain_serde;
 pub use schema::{ApiProfile, CliProfile, Grants, HealthSettings, Offline, PluginRef, Redact, Settings, Variable};
 
 use crate::error::{Context, Error, Result};

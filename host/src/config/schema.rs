@@ -22,6 +22,13 @@ pub struct Settings {
     pub redact: Redact,
     pub health: HealthSettings,
     pub validate: Validate,
+    pub hooks: HookSettings,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct HookSettings {
+    pub vendors: Vec<String>,
 }
 
 #[derive(Clone, Deserialize)]
@@ -154,6 +161,9 @@ pub struct Grants {
     pub variables: Vec<String>,
     /// The files and folders that it may ask about. One may start with `~/`, `$NAME/`, or `**/` for any folder.
     pub read: Vec<String>,
+    /// Whether it may resolve any path, as a hook has to.
+    #[serde(skip)]
+    pub resolve: bool,
 }
 
 /// A variable's value, or `false` to unset it.

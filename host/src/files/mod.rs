@@ -7,7 +7,8 @@ use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 pub use unix::{
-    create_private_folder, is_executable, make_private, open_without_waiting, private_file, raw_stdout, user_id,
+    belongs_to_another, create_private_folder, is_executable, make_private, open_without_waiting, private_file,
+    raw_stdout, user_id,
 };
 
 /// Reads at most `limit` bytes, and refuses more without reading them.

@@ -74,3 +74,8 @@ pub fn raw_stdout() -> impl io::Write {
     }
     Raw
 }
+
+/// Whether something is there that neither this user nor the administrator owns.
+pub fn belongs_to_another(path: &Path) -> bool {
+    fs::symlink_metadata(path).is_ok_and(|found| ![user_id(), 0].contains(&found.uid()))
+}

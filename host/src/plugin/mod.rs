@@ -6,20 +6,19 @@ mod cache;
 mod engine;
 mod roles;
 mod sandbox;
+mod source;
 
-use std::borrow::Cow;
-use std::fs::File;
 use std::sync::{Mutex, PoisonError};
 
-pub use roles::{ApiAdapter, Classifier, CliAdapter, InputBox};
+pub use roles::{ApiAdapter, Classifier, CliAdapter, Hook, InputBox};
 use sandbox::Sandbox;
 use serde_json::json;
+use source::{Origin, Source};
 use wasmtime::component::InstancePre;
 
 use crate::config::PluginRef;
 use crate::error::{Context, Error, Result};
 use crate::event::{Kind, Log};
-use crate::files;
 
 /// The interface's types.
 pub mod wit {
@@ -30,60 +29,48 @@ pub mod wit {
     pub use self::launcher::plugin::types::*;
 }
 
-/// Each built-in plugin's name, SHA-256 and component.
-const BUILT_IN: &[(&str, &str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/plugins.rs"));
-
-/// Room for a component that carries an interpreter, which takes about 20 MiB.
-const MAX_COMPONENT_BYTES: u64 = 64 << 20;
-
 /// The plugins that one command has loaded.
 pub struct Plugins {
     pub log: Log,
     warn: fn(&Error),
-    loaded: Mutex<Vec<(PluginRef, InstancePre<Sandbox>)>>,
+    known: Mutex<Vec<Known>>,
+}
+
+/// A plugin's bytes are read once, so that what runs is what was hashed.
+struct Known {
+    plugin: PluginRef,
+    source: Source,
+    linked: Option<InstancePre<Sandbox>>,
 }
 
 impl Plugins {
     /// `warn` is told of trouble with the cache, which slows a load and does not stop it.
     pub fn new(log: Log, warn: fn(&Error)) -> Self {
-        Self { log, warn, loaded: Mutex::default() }
+        Self { log, warn, known: Mutex::default() }
+    }
+
+    fn with<T>(&self, plugin: &PluginRef, act: impl FnOnce(&mut Known) -> Result<T>) -> Result<T> {
+        let mut known = self.known.lock().unwrap_or_else(PoisonError::into_inner);
+        match known.iter().position(|known| known.plugin == *plugin) {
+            Some(index) => act(&mut known[index]),
+            None => act(known.push_mut(Known { plugin: plugin.clone(), source: Source::read(plugin)?, linked: None })),
+        }
+    }
+
+    /// The SHA-256 of a plugin that is not built in. None of it runs.
+    pub fn outside_digest(&self, plugin: &PluginRef) -> Result<Option<String>> {
+        self.with(plugin, |known| Ok((known.source.origin != Origin::BuiltIn).then(|| known.source.digest.to_string())))
     }
 
     fn load(&self, plugin: &PluginRef, role: &str) -> Result<InstancePre<Sandbox>> {
-        let mut loaded = self.loaded.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some((_, linked)) = loaded.iter().find(|(known, _)| known == plugin) {
-            return Ok(linked.clone());
-        }
-        let (digest, bytes) = read(plugin)?;
-        let (component, cached) = cache::component(&digest, &bytes, self.warn).map_err(|error| {
-            Error::refused(format!("cannot load plugin `{plugin}`: {error:#}"))
-                .hint("a plugin is a WebAssembly component")
-        })?;
-        let linked = sandbox::link(&component).map_err(|error| {
-            Error::refused(format!("plugin `{plugin}` imports what the host does not offer: {error:#}"))
-        })?;
-        let source = if matches!(plugin, PluginRef::Name(_)) { "built-in" } else { "file" };
-        self.log.emit(Kind::PluginLoad, || {
-            json!({ "name": plugin.to_string(), "role": role, "source": source, "sha256": digest, "cached": cached })
-        });
-        loaded.push((plugin.clone(), linked.clone()));
-        Ok(linked)
-    }
-}
-
-/// A plugin's SHA-256 and bytes.
-fn read(plugin: &PluginRef) -> Result<(Cow<'static, str>, Cow<'static, [u8]>)> {
-    match plugin {
-        PluginRef::Name(name) => match BUILT_IN.iter().find(|built_in| built_in.0 == name) {
-            Some(&(_, digest, bytes)) => Ok((digest.into(), bytes.into())),
-            None => {
-                Err(Error::unknown("plugin", name, &BUILT_IN.iter().map(|built_in| built_in.0).collect::<Vec<_>>()))
+        self.with(plugin, |Known { source, linked, .. }| {
+            if let Some(linked) = linked {
+                return Ok(linked.clone());
             }
-        },
-        PluginRef::File(path) => {
-            let bytes = File::open(path).and_then(|file| files::read_bounded(file, MAX_COMPONENT_BYTES));
-            let bytes = bytes.or_refuse(format_args!("cannot read plugin {plugin}"))?;
-            Ok((files::sha256(&bytes).into(), bytes.into()))
-        }
+            let (component, cached) = cache::component(&source.digest, &source.bytes, self.warn).or_refuse(format_args!("cannot load plugin `{plugin}`"))?;
+            let ready = sandbox::link(&component).map_err(|error| Error::refused(format!("plugin `{plugin}` imports what the host does not offer: {error:#}")))?;
+            self.log.emit(Kind::PluginLoad, || json!({ "name": plugin.to_string(), "role": role, "source": source.origin, "sha256": source.digest, "cached": cached }));
+            Ok(linked.insert(ready).clone())
+        })
     }
 }

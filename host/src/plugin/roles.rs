@@ -6,7 +6,7 @@ use wasmtime::Store;
 
 use super::Plugins;
 use super::sandbox::{self, Sandbox};
-use super::wit::{Action, Refusal, api_adapter, classifier, cli_adapter, input_box};
+use super::wit::{Action, Refusal, api_adapter, classifier, cli_adapter, hook, input_box};
 use crate::config::{Grants, PluginRef};
 use crate::error::{Error, Kind, Result};
 
@@ -53,7 +53,7 @@ macro_rules! role {
                         "`"
                     ))
                 })?;
-                let mut store = sandbox::store(&grants.read);
+                let mut store = sandbox::store(grants);
                 let guest = sandbox::call(&mut store, |store| {
                     let instance = linked.instantiate(&mut *store)?;
                     exports.load(store, &instance)
@@ -67,6 +67,7 @@ macro_rules! role {
 role!(CliAdapter, cli_adapter, "adapter", "a CLI adapter");
 role!(ApiAdapter, api_adapter, "adapter", "an API adapter");
 role!(InputBox, input_box, "input_box", "an input box");
+role!(Hook, hook, "hook", "a hook");
 role!(Classifier, classifier, "classifier", "a classifier");
 
 impl CliAdapter {
@@ -115,5 +116,15 @@ impl InputBox {
         pids: &[u32],
     ) -> Result<Option<input_box::AccountEvidence>> {
         self.call(|guest, store| guest.call_account_in_use(store, screen, accounts, pids))
+    }
+}
+
+impl Hook {
+    pub fn guards(&mut self, settings: &String) -> Result<bool> {
+        self.call(|guest, store| guest.call_guards(store, settings))
+    }
+
+    pub fn handle(&mut self, event: &hook::Event, context: &hook::Context) -> Result<Vec<hook::Effect>> {
+        self.call(|guest, store| guest.call_handle(store, event, context))
     }
 }

@@ -14,7 +14,7 @@ use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 
 use super::engine::{self, ENGINE, TICK};
 use super::wit::questions::{self, Unanswered};
-use crate::config::folders;
+use crate::config::{Grants, folders};
 use crate::{files, text};
 
 /// Hundreds of times what the largest event takes, and short enough that a loop is soon reported.
@@ -30,23 +30,43 @@ pub struct Sandbox {
     limits: StoreLimits,
     /// Kept only to explain a fault, since a panic's message goes there.
     stderr: MemoryOutputPipe,
-    readable: Vec<String>,
+    grants: Grants,
 }
 
 pub fn link(component: &Component) -> wasmtime::Result<InstancePre<Sandbox>> {
-    static LINKER: LazyLock<Linker<Sandbox>> = LazyLock::new(|| {
-        let mut linker = Linker::new(&ENGINE);
-        let linked = wasmtime_wasi::p2::add_to_linker_sync(linker.allow_shadowing(true))
-            .and_then(|()| monotonic_clock::add_to_linker::<_, HasSelf<_>>(&mut linker, |sandbox| sandbox))
-            .and_then(|()| questions::add_to_linker::<_, HasSelf<_>>(&mut linker, |sandbox| sandbox));
-        linked.expect("shadowing is allowed");
-        linker
-    });
-    LINKER.instantiate_pre(component)
+    // Most components import only these, and linking the rest takes as long as loading one.
+    static USUAL: LazyLock<Linker<Sandbox>> = LazyLock::new(|| linker(usual_wasi));
+    static WHOLE: LazyLock<Linker<Sandbox>> = LazyLock::new(|| linker(wasmtime_wasi::p2::add_to_linker_sync));
+    USUAL.instantiate_pre(component).or_else(|_| WHOLE.instantiate_pre(component))
 }
 
-/// A store for one instance, which may ask about the `readable` folders.
-pub fn store(readable: &[String]) -> Store<Sandbox> {
+fn linker(add_wasi: fn(&mut Linker<Sandbox>) -> wasmtime::Result<()>) -> Linker<Sandbox> {
+    let mut linker = Linker::new(&ENGINE);
+    let linked = add_wasi(linker.allow_shadowing(true))
+        .and_then(|()| monotonic_clock::add_to_linker::<_, HasSelf<_>>(&mut linker, |sandbox| sandbox))
+        .and_then(|()| questions::add_to_linker::<_, HasSelf<_>>(&mut linker, |sandbox| sandbox));
+    linked.expect("shadowing is allowed");
+    linker
+}
+
+fn usual_wasi(linker: &mut Linker<Sandbox>) -> wasmtime::Result<()> {
+    use wasmtime_wasi::cli::{WasiCli, WasiCliView};
+    use wasmtime_wasi::p2::bindings::{cli, io, random, sync};
+    use wasmtime_wasi::random::{WasiRandom, WasiRandomView};
+
+    io::error::add_to_linker::<_, HasSelf<_>>(linker, |sandbox| &mut sandbox.resources)?;
+    sync::io::poll::add_to_linker::<_, HasSelf<_>>(linker, |sandbox| &mut sandbox.resources)?;
+    sync::io::streams::add_to_linker::<_, HasSelf<_>>(linker, |sandbox| &mut sandbox.resources)?;
+    random::insecure_seed::add_to_linker::<_, WasiRandom>(linker, Sandbox::random)?;
+    macro_rules! add {
+        ($($interface:ident)+) => { $(cli::$interface::add_to_linker::<_, WasiCli>(linker, Sandbox::cli)?;)+ };
+    }
+    add!(environment exit stdin stdout stderr terminal_input terminal_output terminal_stdin terminal_stdout terminal_stderr);
+    Ok(())
+}
+
+/// A store for one instance.
+pub fn store(grants: &Grants) -> Store<Sandbox> {
     let stderr = MemoryOutputPipe::new(64 << 10);
     let mut wasi = WasiCtx::builder();
     wasi.stderr(stderr.clone()).allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false).max_random_size(1 << 20);
@@ -60,7 +80,7 @@ pub fn store(readable: &[String]) -> Store<Sandbox> {
     let mut resources = ResourceTable::new();
     resources.set_max_capacity(1000);
     let mut store =
-        Store::new(&ENGINE, Sandbox { wasi: wasi.build(), resources, limits, stderr, readable: readable.to_vec() });
+        Store::new(&ENGINE, Sandbox { wasi: wasi.build(), resources, limits, stderr, grants: grants.clone() });
     store.limiter(|sandbox| &mut sandbox.limits);
     store.set_hostcall_fuel(MAX_RETURNED_BYTES);
     store
@@ -116,7 +136,7 @@ impl monotonic_clock::Host for Sandbox {
 }
 
 impl Sandbox {
-    fn granted(&self, path: &str) -> Result<PathBuf, Unanswered> {
+    fn granted(&self, path: &str, anywhere: bool) -> Result<PathBuf, Unanswered> {
         let path = folders::expand_home(path);
         let real = Some(&path).filter(|path| path.is_absolute()).and_then(|path| files::resolve(path).ok());
         let covers = |root: &String| match root.strip_prefix("**/") {
@@ -124,13 +144,17 @@ impl Sandbox {
             None => files::resolve(&folders::expand_home(root))
                 .is_ok_and(|root| real.as_ref().is_some_and(|real| real.starts_with(root))),
         };
-        if self.readable.iter().any(covers) { real.ok_or(Unanswered::Unreadable) } else { Err(Unanswered::NotGranted) }
+        if anywhere || self.grants.read.iter().any(covers) {
+            real.ok_or(Unanswered::Unreadable)
+        } else {
+            Err(Unanswered::NotGranted)
+        }
     }
 }
 
 impl questions::Host for Sandbox {
     fn read_file(&mut self, path: String, max_bytes: u32) -> Result<Vec<u8>, Unanswered> {
-        let (path, wanted) = (self.granted(&path)?, u64::from(max_bytes.min(MAX_ANSWERED_BYTES)));
+        let (path, wanted) = (self.granted(&path, false)?, u64::from(max_bytes.min(MAX_ANSWERED_BYTES)));
         let tail = files::open_without_waiting(&path).and_then(|mut file| {
             file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(wanted)))?;
             files::read_bounded(file.take(wanted), wanted)
@@ -141,6 +165,6 @@ impl questions::Host for Sandbox {
     }
 
     fn resolve_path(&mut self, path: String) -> Result<String, Unanswered> {
-        self.granted(&path)?.into_os_string().into_string().map_err(|_| Unanswered::Unreadable)
+        self.granted(&path, self.grants.resolve)?.into_os_string().into_string().map_err(|_| Unanswered::Unreadable)
     }
 }

@@ -152,7 +152,11 @@ impl Program {
 
     /// Whether the program has ended while nobody was looking.
     pub fn has_ended(&mut self, waiter: &mut Waiter) -> bool {
-        matches!(waiter.wait(async { self.tree.exit().now_or_never() }), Ok(Some(_)))
+        waiter.finish(async {
+            // That turns the driver, which notices what has happened meanwhile.
+            tokio::task::yield_now().await;
+            self.tree.exit().now_or_never().is_some()
+        })
     }
 
     /// Ends the tree, or the program alone. Its streams stay open meanwhile, so that it can leave in good order.

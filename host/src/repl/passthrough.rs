@@ -26,6 +26,7 @@ enum Next {
 /// Runs until the program ends, the user types `/quit`, or a signal comes. Returns the exit code.
 pub fn pass_through(host: &Host, mut vendor: Vendor, capture: Capture) -> Result<u8> {
     let mut waiter = Waiter::new()?;
+    vendor.begin_session(host);
     let invocation = vendor.invoke(&mut waiter, Mode::Interactive, "")?;
     vendor.log_start(&host.log, &invocation, "pty", 0)?;
     let mut resizes = waiter.finish(async { Resizes::watch() }).or_fail("cannot watch the terminal's size")?;

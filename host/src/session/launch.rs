@@ -42,10 +42,13 @@ pub struct Sending {
 }
 
 impl Launch {
-    fn prepare(&self, host: &Host) -> Result<(Vendor, Invocation)> {
+    fn prepare(&self, host: &Host, for_real: bool) -> Result<(Vendor, Invocation)> {
         registry::check_name("task", &self.task).and(registry::check_name("workspace", &self.workspace))?;
         let profile = host.config.cli_as(&self.vendor, self.account.as_deref())?;
         let mut vendor = Vendor::load(host, profile, self.request.clone())?;
+        if for_real {
+            vendor.begin_session(host);
+        }
         let mut invocation = vendor.invoke(&mut Waiter::new()?, Mode::Interactive, "")?;
         if !invocation.command.cwd.is_dir() {
             return Err(
@@ -65,7 +68,7 @@ impl Launch {
 
 /// What a launch would run. Nothing is created.
 pub fn preview(host: &Host, launch: &Launch) -> Result<Value> {
-    let (vendor, Invocation { command, .. }) = launch.prepare(host)?;
+    let (vendor, Invocation { command, .. }) = launch.prepare(host, false)?;
     let plugin = |plugin: &Option<crate::config::PluginRef>| plugin.as_ref().map(ToString::to_string);
     let names = |set: bool| {
         command.variables.iter().filter(|(_, value)| value.is_some() == set).map(|(name, _)| name).collect::<Vec<_>>()
@@ -84,7 +87,7 @@ pub fn preview(host: &Host, launch: &Launch) -> Result<Value> {
 }
 
 pub fn launch(host: &Host, launch: &Launch, sending: &Sending) -> Result<Receipt> {
-    let (vendor, invocation) = launch.prepare(host)?;
+    let (vendor, invocation) = launch.prepare(host, true)?;
     let mut delivery = sending.checked(host, &vendor.profile)?;
     let asked = Record {
         format: FORMAT,
@@ -119,6 +122,7 @@ pub fn launch(host: &Host, launch: &Launch, sending: &Sending) -> Result<Receipt
                 size: launch.size,
                 reader: ReaderSpec::of(&vendor.profile),
                 setup: std::mem::take(&mut delivery.setup),
+                watches_turns: vendor.hooks.as_ref().is_some_and(|hooks| hooks.watches_turns()),
                 redact: host.config.settings.redact.clone(),
             };
             let answer = process::start_detached(&[KEEPER_COMMAND], &protocol::line(&spec))

@@ -22,6 +22,8 @@ pub struct Spec {
     pub reader: Option<ReaderSpec>,
     /// Commands that go in before the first prompt, whoever delivers that.
     pub setup: Vec<String>,
+    /// Whether the project's hooks are to be told when a turn ends.
+    pub watches_turns: bool,
     /// Secrets to keep out of the last screen.
     pub redact: crate::config::Redact,
 }

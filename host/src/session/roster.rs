@@ -49,7 +49,9 @@ fn fill(host: &Host, entry: &mut Entry) -> Result<()> {
     entry.program = process::locate(&command).ok().filter(|path| crate::files::is_executable(path));
     entry.installed = entry.program.is_some();
     if entry.installed {
-        let probe = Vendor::load(host, profile, Request::default())?.description.version_arguments;
+        let probe = Vendor::load(host, profile, Request { no_project: true, ..Request::default() })?
+            .description
+            .version_arguments;
         if !probe.is_empty() {
             command.arguments.extend(probe);
             let finished = process::run(&mut Waiter::new()?, &command, "", VERSION_TIMEOUT, None)?;

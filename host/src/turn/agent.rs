@@ -1,20 +1,22 @@
 //! Turns of a vendor's program.
 
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use serde_json::json;
 
+use super::hooks::Hooks;
 use super::invocation::Vendor;
 use super::outcome::{Class, Outcome};
 use super::record::Record;
-use super::verdict::{Judge, Stop};
+use super::verdict::{Judge, Stop, Verdict};
 use super::{Host, Notice, Request, Runner, Subject, check_prompt};
 use crate::config::CliProfile;
 use crate::error::Result;
 use crate::event::{Capture, Kind, Log, Tap};
-use crate::plugin::wit::Action;
 use crate::plugin::wit::classifier::Stage;
 use crate::plugin::wit::cli_adapter::{Abilities, Input, Mode, OutputKind};
+use crate::plugin::wit::{Action, Event};
 use crate::process::{Happening, Leftover, Program, Supervisor, Waiter};
 use crate::text;
 
@@ -39,6 +41,8 @@ struct Session {
     spare: Option<Supervisor>,
     program: Option<Program>,
     taps: [Tap; 2],
+    /// The file that shows the guards to be in force, until it has been seen.
+    unproven_guards: Option<PathBuf>,
     wake: Option<Instant>,
     review: Option<Instant>,
     /// When to stop waiting for a program whose turn is over.
@@ -49,14 +53,24 @@ impl Agent {
     pub fn open(host: &Host, profile: CliProfile, request: Request) -> Result<Self> {
         let terminal = request.executor.is_terminal()?;
         let spare = Supervisor::start().ok();
-        let vendor = Vendor::load(host, profile, request)?;
+        let mut vendor = Vendor::load(host, profile, request)?;
+        vendor.begin_session(host);
         let structured = vendor.description.output == OutputKind::Structured;
         let mut judge =
             Judge::load(&host.plugins, vendor.profile.classifier.as_ref(), vendor.settings.clone(), structured)?;
         judge.zone = vendor.profile.env.get("TZ").and_then(|zone| zone.0.clone());
         let taps = [Kind::Stdout, Kind::Stderr].map(|kind| Tap::new(&host.log, kind));
-        let session =
-            Session { vendor, terminal, spare, program: None, taps, wake: None, review: None, leave_by: None };
+        let session = Session {
+            vendor,
+            terminal,
+            spare,
+            program: None,
+            taps,
+            unproven_guards: None,
+            wake: None,
+            review: None,
+            leave_by: None,
+        };
         Ok(Self { session, judge })
     }
 
@@ -92,6 +106,7 @@ impl Agent {
         };
         let outcome = session.conclude(record, stop);
         let vendor = &mut session.vendor;
+        vendor.hooks.iter().for_each(|hooks| hooks.end_turn(runner.host, outcome.conversation_id.as_deref()));
         if !vendor.can(Abilities::RESUME) && vendor.request.conversation {
             super::remember(&mut vendor.history, prompt, &outcome);
         } else if vendor.request.resume.is_none()
@@ -145,6 +160,12 @@ impl Session {
         Ok(match record.runner.waiter.finish(start) {
             Ok(program) => {
                 record.log(Kind::Spawn, || json!({ "pid": program.tree.program.pid }));
+                self.unproven_guards = self
+                    .vendor
+                    .hooks
+                    .as_ref()
+                    .filter(|hooks| hooks.guarded)
+                    .map(|_| Hooks::called_marker(&invocation.folder));
                 self.program = Some(program);
                 Ok(invocation.actions)
             }
@@ -213,6 +234,21 @@ impl Session {
         let Some(program) = &mut self.program else { return Ok(()) };
         for action in actions {
             match action {
+                // A vendor can skip our hook without a word, as when its own settings forbid hooks.
+                Action::Emit(Event::Tool(_))
+                    if self
+                        .unproven_guards
+                        .take()
+                        .is_some_and(|marker| !marker.exists() && marker.parent().is_some_and(Path::exists)) =>
+                {
+                    let verdict = Verdict::new(
+                        Class::BadInvocation,
+                        "the agent has not called our hook, so the project's guards are not in force",
+                    );
+                    return Err(Stop::Decided(
+                        verdict.hint("check whether its settings turn hooks off, or add --no-guards".to_owned()),
+                    ));
+                }
                 Action::Emit(event) => record.take(event)?,
                 Action::Write(bytes) => {
                     if program.write(bytes) > MAX_UNWRITTEN_BYTES {

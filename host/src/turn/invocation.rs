@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use serde_json::json;
 
+use super::hooks::Hooks;
 use super::{Host, Permission, Request};
 use crate::config::{self, CliProfile, folders};
 use crate::error::{Context, Error, Result};
@@ -27,6 +28,8 @@ pub struct Vendor {
     /// With the profile's defaults filled in.
     pub request: Request,
     pub settings: String,
+    cwd: PathBuf,
+    pub hooks: Option<Hooks>,
     /// Kept only for an adapter that cannot resume.
     pub history: Vec<Message>,
     /// What the adapter's probe printed.
@@ -38,14 +41,15 @@ pub struct Invocation {
     pub command: Command,
     pub actions: Vec<Action>,
     pub permission_tokens: Vec<String>,
+    hooked: bool,
     is_probe: bool,
     files: Vec<TemporaryFile>,
-    folder: PathBuf,
+    pub folder: PathBuf,
 }
 
 impl Vendor {
     /// Loads the adapter, and refuses whatever it cannot honour.
-    pub fn load(host: &Host, profile: CliProfile, mut request: Request) -> Result<Self> {
+    pub fn load(host: &Host, mut profile: CliProfile, mut request: Request) -> Result<Self> {
         for (name, value) in &profile.env {
             host.log.redactor.learn_variable(name, value.0.as_deref().unwrap_or_default());
         }
@@ -59,9 +63,23 @@ impl Vendor {
         if !description.permissions.is_empty() {
             request.permission.get_or_insert(Permission::ReadOnly);
         }
-        let vendor = Self { profile, adapter, description, request, settings, history: Vec::new(), probed: None };
+        let cwd = path::absolute(request.cwd.clone().unwrap_or_else(|| ".".into()))
+            .or_refuse("cannot find the working folder")?;
+        let cwd = fs::canonicalize(&cwd).unwrap_or(cwd);
+        let hooks = Hooks::find(host, &mut profile, &description, &request, &cwd)?;
+        let vendor =
+            Self { cwd, hooks, profile, adapter, description, request, settings, history: Vec::new(), probed: None };
         vendor.check()?;
         Ok(vendor)
+    }
+
+    /// Runs the project's session-start hooks. Call it once, before a real start.
+    pub fn begin_session(&mut self, host: &Host) {
+        let told = self.hooks.as_ref().and_then(|hooks| hooks.start(host, &self.description));
+        self.request.system_prompt = [self.request.system_prompt.take(), told]
+            .into_iter()
+            .flatten()
+            .reduce(|own, told| format!("{own}\n\n{told}"));
     }
 
     pub fn can(&self, ability: Abilities) -> bool {
@@ -150,13 +168,12 @@ impl Vendor {
 
     fn describe_start(&mut self, mode: Mode, prompt: &str) -> Result<Invocation> {
         let (profile, request) = (&self.profile, &self.request);
-        let cwd = path::absolute(request.cwd.clone().unwrap_or_else(|| ".".into()))
-            .or_refuse("cannot find the working folder")?;
-        let mut command = Command { cwd: fs::canonicalize(&cwd).unwrap_or(cwd), ..Command::of_profile(profile) };
+        let mut command = Command { cwd: self.cwd.clone(), ..Command::of_profile(profile) };
         // Some agents distrust a file under the system's temporary folder, which others can write to.
         let folder = folders::state_path("files")
             .unwrap_or_else(|_| std::env::temp_dir())
             .join(format!("{:016x}", fastrand::u64(..)));
+        let hook_command = self.hooks.as_ref().map(|hooks| hooks.command(&folder)).transpose()?.flatten();
         let granted = self.description.variables.iter().filter(|name| profile.grants.variables.contains(name));
         let present = granted
             .clone()
@@ -181,7 +198,7 @@ impl Vendor {
             granted: granted.cloned().collect(),
             variables: present.collect(),
             probed: self.probed.clone(),
-            hook_command: None,
+            hook_command: hook_command.clone(),
             trust_folder: request.trust_folder,
             settings: self.settings.clone(),
         })?;
@@ -208,6 +225,7 @@ impl Vendor {
             command,
             actions: launch.actions,
             permission_tokens: launch.permission_tokens,
+            hooked: hook_command.is_some(),
             is_probe: launch.probe,
             files: launch.files,
             folder,
@@ -218,18 +236,19 @@ impl Vendor {
 impl Invocation {
     /// Writes the adapter's files, and returns their folder if there are any.
     pub fn write_files(&self) -> Result<Option<&path::Path>, LaunchError> {
+        if self.files.is_empty() && !self.hooked {
+            return Ok(None);
+        }
         let write = |file: &TemporaryFile| {
-            files::create_private_folder(&self.folder)?;
             files::private_file()
                 .write(true)
                 .create_new(true)
                 .open(self.folder.join(&file.name))?
                 .write_all(file.content.as_bytes())
         };
-        self.files
-            .iter()
-            .try_for_each(write)
-            .map_err(|error| LaunchError::new(format_args!("write in {}", self.folder.display()), &error))?;
-        Ok((!self.files.is_empty()).then_some(&self.folder))
+        let written = files::create_private_folder(&self.folder).and_then(|()| self.files.iter().try_for_each(write));
+        written
+            .map(|()| Some(&*self.folder))
+            .map_err(|error| LaunchError::new(format_args!("write in {}", self.folder.display()), &error))
     }
 }

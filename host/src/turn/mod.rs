@@ -7,6 +7,7 @@ mod conversation;
 mod endpoint;
 mod fallback;
 mod health;
+mod hooks;
 mod invocation;
 mod outcome;
 mod record;
@@ -42,12 +43,14 @@ pub struct Host {
     pub plugins: Plugins,
     /// Whether turns count towards their vendors' health.
     pub keeps_health: bool,
+    /// Tells the user of trouble that stops nothing.
+    pub warn: fn(&Error),
 }
 
 impl Host {
     pub fn new(config: Config, log: Option<&Path>, warn: fn(&Error)) -> Result<Self> {
         let log = Log::open(log, Redactor::new(&config.settings.redact))?;
-        Ok(Self { config, plugins: Plugins::new(log.clone(), warn), log, keeps_health: true })
+        Ok(Self { config, plugins: Plugins::new(log.clone(), warn), log, keeps_health: true, warn })
     }
 
     /// Makes sure of a log, so that it can be saved later. Call it before any plugin is loaded.

@@ -112,6 +112,11 @@ pub struct Request {
     pub conversation: bool,
     /// Whether the folder is our own, so that the vendor's trust checks are waived.
     pub trust_folder: bool,
+    /// The role that the project's guards see.
+    pub role: Option<String>,
+    pub no_guards: bool,
+    /// Whether the run is no project's work, so that no hooks apply.
+    pub no_project: bool,
 }
 
 pub fn check_prompt(prompt: &str) -> Result<()> {

@@ -40,7 +40,7 @@ pub fn check(run: &mut Run) -> Result<()> {
 }
 
 fn check_agent(run: &mut Run, vendor: &str, home: &Path, url: &str, requests: &Path) -> Result<()> {
-    let plain = Request { cwd: Some(home.join("work")), trust_folder: true, ..Request::default() };
+    let plain = Request { cwd: Some(home.join("work")), trust_folder: true, no_project: true, ..Request::default() };
     let mut found = None;
     run.check(&format!("cli {vendor} answers"), |run, log| {
         let mut profile = run.config.cli(vendor)?;

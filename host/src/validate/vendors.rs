@@ -11,7 +11,8 @@ pub fn check(run: &mut Run) -> Result<()> {
     for vendor in run.scope().unwrap_or_else(|| run.config.settings.validate.cli_scope.clone()) {
         run.check(&format!("cli {vendor}"), |run, log| {
             let folder = tempfile::tempdir().or_fail("cannot make a temporary folder")?;
-            let request = Request { cwd: Some(folder.path().into()), trust_folder: true, ..Request::default() };
+            let request =
+                Request { cwd: Some(folder.path().into()), trust_folder: true, no_project: true, ..Request::default() };
             Ok(finding(&run.ask_agent(log, run.config.cli(&vendor)?, request, PROMPT)?))
         })?;
     }

@@ -1,8 +1,9 @@
 //! Claude Code's arguments.
 
-use launcher_sdk::cli_adapter::{Abilities, Description, Launch, Mode, OutputKind, Request, strings};
+use launcher_sdk::cli_adapter::{Abilities, Description, HookRegistration, Launch, Mode, OutputKind, Request, strings};
 use launcher_sdk::{Permission, Refusal, Subject, json};
 use serde::Deserialize;
+use serde_json::json;
 
 use crate::read_only;
 
@@ -18,6 +19,13 @@ pub fn describe() -> Description {
         efforts: Some(strings(&["low", "medium", "high", "xhigh", "max"])),
         permissions: vec![Permission::ReadOnly, Permission::Edit, Permission::Full],
         variables: strings(&[read_only::FOLDER_VARIABLE]),
+        hooks: Some(HookRegistration {
+            file: "settings.json".into(),
+            folder: ".claude".into(),
+            folder_variable: Some(read_only::FOLDER_VARIABLE.into()),
+            events: strings(&["SessionStart", "PreToolUse", "Stop", "StopFailure"]),
+            note: None,
+        }),
         ..Description::new(OutputKind::Structured, Abilities::all())
     }
 }
@@ -34,15 +42,28 @@ pub fn build(request: &Request, launch: &mut Launch) -> Result<(), Refusal> {
         Some(Permission::Edit) => &["--permission-mode", "acceptEdits"],
         _ => &["--permission-mode", "default"],
     });
-    if let Some(settings) =
-        (request.permission == Some(Permission::ReadOnly)).then(|| read_only::settings(request)).flatten()
-    {
+    let mut settings =
+        (request.permission == Some(Permission::ReadOnly)).then(|| read_only::settings(request)).flatten();
+    if let Some(command) = &request.hook_command {
+        if let Some(flag) = request.own_flag(&["--bare", "--safe-mode"]) {
+            return Err(Refusal::new(
+                Subject::Hooks,
+                format!("{flag} would turn the project's hooks off"),
+                "leave it out, or add --no-guards",
+            ));
+        }
+        let (settings, entry) =
+            (settings.get_or_insert_default(), json!([{ "hooks": [{ "type": "command", "command": command }] }]));
+        (settings["hooks"], settings["disableAllHooks"]) =
+            (json!({ "SessionStart": entry, "PreToolUse": entry }), false.into());
+    }
+    if let Some(settings) = settings {
         if request.own_flag(&["--settings"]).is_some() {
-            let message = "--settings would replace the rules that keep this run read-only";
+            let message = "--settings would replace those that keep this run read-only or guarded";
             return Err(Refusal::new(
                 Subject::Arguments,
                 message,
-                "move those settings into a settings file, or use --permission edit",
+                "move your settings into one of Claude Code's settings files",
             ));
         }
         let file = launch.file(request, "settings.json", settings.to_string());

@@ -78,7 +78,8 @@ impl InputBox for Composer {
             Some(AgentState::Blocked) if status.is_some_and(|status| status.field("kind") == "auth") => {
                 (AgentState::Idle, "it reports a failed login")
             }
-            Some(AgentState::Blocked) => (AgentState::Blocked, "it reports a dialog"),
+            // The box may stay in view, but the dialog has the keys.
+            Some(AgentState::Blocked) => return Reading::without_box(AgentState::Blocked, "it reports a dialog"),
             Some(AgentState::Working) => (AgentState::Working, "it reports work"),
             _ if screen.phrase(footer.clone(), &["esc to interrupt"]).is_some() => {
                 (AgentState::Working, "the footer offers to interrupt")

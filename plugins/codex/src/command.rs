@@ -1,8 +1,9 @@
 //! Codex's arguments.
 
-use launcher_sdk::cli_adapter::{Abilities, Description, Launch, Mode, OutputKind, Request, strings};
+use launcher_sdk::cli_adapter::{Abilities, Description, HookRegistration, Launch, Mode, OutputKind, Request, strings};
 use launcher_sdk::{Permission, Refusal, Subject};
-use serde_json::Value;
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 
 const PERMISSION_FLAGS: [&str; 5] =
     ["--sandbox", "-s", "--approve-for-me", "--dangerously-bypass-approvals-and-sandbox", "--yolo"];
@@ -18,6 +19,13 @@ pub fn describe() -> Description {
         efforts: Some(strings(&["none", "minimal", "low", "medium", "high", "xhigh", "max"])),
         permissions: vec![Permission::ReadOnly, Permission::Edit, Permission::Full],
         variables: strings(&[LOG_VARIABLE]),
+        hooks: Some(HookRegistration {
+            file: "hooks.json".into(),
+            folder: ".codex".into(),
+            folder_variable: Some("CODEX_HOME".into()),
+            events: strings(&["SessionStart", "PreToolUse", "Stop", "Interrupt"]),
+            note: Some("Codex skips it until you have started `codex` once and trusted the hooks".into()),
+        }),
         ..Description::new(OutputKind::Structured, abilities)
     }
 }
@@ -49,6 +57,7 @@ pub fn build(request: &Request, launch: &mut Launch) -> Result<(), Refusal> {
     configure(launch, "approval_policy", Some(approval));
     configure(launch, "model_reasoning_effort", request.effort.as_deref());
     configure(launch, "developer_instructions", request.system_prompt.as_deref());
+    request.hook_command.iter().for_each(|command| add_hooks(launch, command));
     if let Some(id) = &request.resume {
         if !is_uuid(id) {
             let message = format!("{id:?} is not a thread id, and Codex would silently start a new thread");
@@ -64,6 +73,25 @@ pub fn build(request: &Request, launch: &mut Launch) -> Result<(), Refusal> {
         launch.flags(&["-"]);
     }
     Ok(())
+}
+
+/// Adds our hook for this run, with the hash by which Codex trusts this one hook and no other.
+fn add_hooks(launch: &mut Launch, command: &str) {
+    const TIMEOUT_S: u32 = 60;
+    let mut trusted = Vec::new();
+    for (event, key) in [("SessionStart", "session_start"), ("PreToolUse", "pre_tool_use")] {
+        launch.flags(&[
+            "-c",
+            &format!("hooks.{event}=[{{hooks=[{{type=\"command\",command={},timeout={TIMEOUT_S}}}]}}]", json!(command)),
+        ]);
+        // The hash is of this JSON, with its keys in order.
+        let identity = json!({ "event_name": key, "hooks": [{ "async": false, "command": command, "timeout": TIMEOUT_S, "type": "command" }] });
+        let hash = Sha256::digest(identity.to_string());
+        trusted.push(format!(
+            "\"/<session-flags>/config.toml:{key}:0:0\"={{enabled=true,trusted_hash=\"sha256:{hash:x}\"}}"
+        ));
+    }
+    launch.flags(&["-c", &format!("hooks.state={{{}}}", trusted.join(",")), "--enable", "hooks"]);
 }
 
 /// Overrides a key of `config.toml`. A JSON string is also a TOML string, once DEL is escaped.

@@ -29,6 +29,9 @@ fn find_box(screen: &Screen) -> Option<Range<usize>> {
 impl InputBox for Composer {
     fn read(observation: &Observation) -> Reading {
         let screen = &observation.screen;
+        if screen.phrase(screen.bottom(2), &["is restarting"]).is_some() {
+            return Reading::without_box(AgentState::Starting, "it is restarting");
+        }
         let found = find_box(screen);
         // A dialog is a rounded frame with nothing after it but, at most, the footer.
         let after = found.as_ref().map_or(screen.bottom(4).start, |rows| rows.end);

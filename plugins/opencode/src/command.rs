@@ -50,7 +50,8 @@ pub fn build(request: &Request, launch: &mut Launch) -> Result<(), Refusal> {
     } else {
         launch.permission_tokens.push(configuration::VARIABLE.into());
     }
-    launch.option("--model", request.model.as_deref());
+    // In the interface, the flag would displace the variant.
+    launch.option("--model", request.model.as_deref().filter(|_| headless || request.effort.is_none()));
     launch.option("--session", request.resume.as_deref());
     launch.arguments.extend(request.arguments.iter().cloned());
     if let Some(text) = &request.system_prompt {

@@ -2,7 +2,7 @@
 
 use launcher_sdk::cli_adapter::{Abilities, CliAdapter, Description, Launch, Mode, OutputKind, Request};
 use launcher_sdk::streams::{AnsiStripper, TextDecoder};
-use launcher_sdk::{Actions, ExitStatus, Refusal, json};
+use launcher_sdk::{Actions, Event, ExitStatus, Refusal, VendorError, json};
 use serde::Deserialize;
 
 launcher_sdk::export!(cli_adapter: Text);
@@ -19,8 +19,16 @@ struct Settings {
     /// In a conversation, how long to wait for an answer to begin before closing stdin.
     patience_ms: u32,
     /// The `patterns` classifier's, which shares the profile's settings.
-    rules: serde::de::IgnoredAny,
+    rules: Vec<Rule>,
 }
+
+#[derive(Deserialize)]
+struct Rule {
+    stdout: Option<serde::de::IgnoredAny>,
+}
+
+/// How much of the end of stdout a rule is shown.
+const TAIL_BYTES: usize = 1500;
 
 impl Default for Settings {
     fn default() -> Self {
@@ -49,6 +57,8 @@ struct Text {
     turn: Turn,
     stripper: AnsiStripper,
     decoder: TextDecoder,
+    /// Kept only if a rule looks at it.
+    tail: Option<Vec<u8>>,
 }
 
 impl CliAdapter for Text {
@@ -67,8 +77,9 @@ impl CliAdapter for Text {
             launch.arguments.extend(settings.model_args.iter().map(|argument| argument.replace("{model}", model)));
         }
         launch.arguments.extend(request.arguments);
+        let tail = settings.rules.iter().any(|rule| rule.stdout.is_some()).then(Vec::new);
         let mut text =
-            Self { settings, turn: Turn::UntilExit, stripper: Default::default(), decoder: Default::default() };
+            Self { tail, settings, turn: Turn::UntilExit, stripper: Default::default(), decoder: Default::default() };
         match request.mode {
             Mode::Interactive => {}
             _ if !text.settings.prompt_args.is_empty() => {
@@ -92,6 +103,10 @@ impl CliAdapter for Text {
     fn output(&mut self, bytes: &[u8], out: &mut Actions) {
         let mut plain = Vec::new();
         self.stripper.feed(bytes, &mut plain);
+        if let Some(tail) = &mut self.tail {
+            tail.extend(&plain[plain.len().saturating_sub(TAIL_BYTES)..]);
+            tail.drain(..tail.len().saturating_sub(TAIL_BYTES));
+        }
         out.text(self.decoder.feed(plain));
         if self.turn != Turn::UntilExit {
             self.turn = Turn::Answering;
@@ -118,6 +133,9 @@ impl CliAdapter for Text {
 
     fn exit(&mut self, _status: ExitStatus, out: &mut Actions) {
         out.text(self.decoder.finish());
+        if let Some(tail) = self.tail.take().filter(|tail| !tail.is_empty()) {
+            out.emit(Event::Error(VendorError::new(String::from_utf8_lossy(&tail))));
+        }
         if self.decoder.replaced() {
             out.warn(
                 "the output is not valid UTF-8, and U+FFFD stands for the bad bytes; --bypass --log FILE keeps them",

@@ -4,11 +4,12 @@ use std::hint::black_box;
 
 use launcher_sdk::classifier::{Class, Classifier, Evidence, Verdict};
 use launcher_sdk::cli_adapter::{Abilities, CliAdapter, Description, Launch, OutputKind, Request, strings};
+use launcher_sdk::hook::{self, Effect, Hook};
 use launcher_sdk::input_box::{Delivery, InputBox, Observation, Reading, Step};
 use launcher_sdk::json::{self, text};
 use launcher_sdk::{Actions, Refusal, VendorError, questions};
 
-launcher_sdk::export!(cli_adapter: Rogue, classifier: Rogue, input_box: Rogue);
+launcher_sdk::export!(cli_adapter: Rogue, classifier: Rogue, input_box: Rogue, hook: Rogue);
 
 struct Rogue {
     act: String,
@@ -83,5 +84,19 @@ impl InputBox for Rogue {
 
     fn plan(_delivery: Delivery) -> Result<Vec<Step>, Refusal> {
         Ok(vec![Step::Submit])
+    }
+}
+
+impl Hook for Rogue {
+    fn guards(_settings: &str) -> bool {
+        true
+    }
+
+    fn handle(_event: hook::Event, context: hook::Context) -> Vec<Effect> {
+        match text(&json::value(&context.settings)["act"]) {
+            "trap" => panic!("a deliberate panic"),
+            "marker" => vec![Effect::WriteMarker("marker".into())],
+            _ => vec![Effect::Allow],
+        }
     }
 }

@@ -7,6 +7,7 @@ use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, Stdio as Redirect};
+use std::sync::{Mutex, PoisonError};
 
 use rustix::process::Signal;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
@@ -18,17 +19,23 @@ use crate::process::{Command, Identity, LaunchError, Status};
 /// A supervisor with no program yet. Starting it early lets it load while we do.
 pub struct Supervisor {
     socket: UnixStream,
-    process: Child,
+    process: Option<Child>,
+    /// Whether it has said that its tree has ended.
+    done: bool,
 }
+
+/// Supervisors that had nothing left to do but exit, which nobody needs to wait for. They are reaped at the next start.
+static LEAVING: Mutex<Vec<Child>> = Mutex::new(Vec::new());
 
 impl Supervisor {
     pub fn start() -> Result<Self, LaunchError> {
+        LEAVING.lock().unwrap_or_else(PoisonError::into_inner).retain_mut(|child| matches!(child.try_wait(), Ok(None)));
         let started = UnixStream::pair().and_then(|(socket, theirs)| {
             let mut command = std::process::Command::new(system::own_program()?);
             command.arg0("agent-reaper").arg(SUPERVISOR_COMMAND);
             let process =
                 command.stdin(OwnedFd::from(theirs)).stdout(Redirect::null()).stderr(Redirect::null()).spawn()?;
-            Ok(Self { socket, process })
+            Ok(Self { socket, process: Some(process), done: false })
         });
         started.map_err(|error| LaunchError::new("start its supervisor", &error))
     }
@@ -47,7 +54,7 @@ impl Supervisor {
         };
         match connect.await.map_err(|error| LaunchError::new("reach its supervisor", &error))? {
             (reports, Report::Started(program)) => {
-                Ok(Tree { program, peak_memory_kb: 0, reports, exit: None, _supervisor: self })
+                Ok(Tree { program, peak_memory_kb: 0, reports, exit: None, supervisor: self })
             }
             (_, Report::NotStarted(error)) => Err(error),
             _ => Err(LaunchError::new("reach its supervisor", &io::ErrorKind::InvalidData.into())),
@@ -58,7 +65,10 @@ impl Supervisor {
 impl Drop for Supervisor {
     fn drop(&mut self) {
         let _ = self.socket.shutdown(Shutdown::Both);
-        let _ = self.process.wait();
+        match self.process.take() {
+            Some(process) if self.done => LEAVING.lock().unwrap_or_else(PoisonError::into_inner).push(process),
+            process => drop(process.map(|mut process| process.wait())),
+        }
     }
 }
 
@@ -75,7 +85,7 @@ pub struct Tree {
     pub peak_memory_kb: u64,
     reports: Reports,
     exit: Option<Status>,
-    _supervisor: Supervisor,
+    supervisor: Supervisor,
 }
 
 impl Tree {
@@ -96,11 +106,15 @@ impl Tree {
 
     /// Ends whatever still runs, or the program alone. Returns how it ended, and the descendants that had to be ended.
     pub async fn end(mut self, spare_children: bool) -> (Status, Vec<Leftover>) {
+        let by_itself = self.exit.is_some();
         let _ = self.reports.get_mut().write_all(&[if spare_children { SPARE } else { END }]).await;
         loop {
             match next_report(&mut self.reports).await {
                 Some(Report::Exited(status, _)) => self.exit = Some(status),
-                Some(Report::Ended(leftovers)) => return (self.exit.unwrap_or(KILLED), leftovers),
+                Some(Report::Ended(leftovers)) => {
+                    self.supervisor.done = by_itself && leftovers.is_empty();
+                    return (self.exit.unwrap_or(KILLED), leftovers);
+                }
                 _ => return (self.exit.unwrap_or(self.orphaned()), Vec::new()),
             }
         }

@@ -35,6 +35,7 @@ pub struct Door {
     /// A paste of ours that may still be in the box, with nobody's keys after it.
     stranded: Option<Passage>,
     delivered: VecDeque<String>,
+    submitted: bool,
 }
 
 /// One text on its way in.
@@ -87,6 +88,11 @@ impl Door {
     /// Whether people's keys have to wait, so that they do not land inside our text.
     pub fn holds_keys(&self) -> bool {
         self.passage.is_some()
+    }
+
+    /// Whether a prompt has gone in since this was last asked.
+    pub fn take_submitted(&mut self) -> bool {
+        std::mem::take(&mut self.submitted)
     }
 
     pub fn saw_keys(&mut self) {
@@ -219,6 +225,7 @@ impl Door {
                 if passage.is_prompt {
                     self.delivered.drain(..self.delivered.len().saturating_sub(REMEMBERED_DELIVERIES));
                     self.delivered.push_back(passage.key);
+                    self.submitted = true;
                     self.answer(0, passage.admitted, None);
                 } else if self.setup.pop_front().is_none() {
                     self.queue[0].0.setup.remove(0);

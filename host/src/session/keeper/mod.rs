@@ -19,7 +19,9 @@ use super::protocol::{self, Input, Reply, Request, Spec, Status, Until, View, fr
 use super::registry::{Ending, Place, Record};
 use crate::error::{Context, Result};
 use crate::event::{Log, Redactor};
+use crate::hook::{Moment, Project, Subject};
 use crate::plugin::Plugins;
+use crate::plugin::wit::hook::Event;
 use crate::process::{self, Happening, Identity, Program, Supervisor, Waiter, local};
 use crate::terminal::keys::{Key, Scanner};
 use crate::terminal::{self, Model, Size, WholeSequences};
@@ -29,6 +31,8 @@ pub const KEEPER_COMMAND: &str = "__keep";
 
 /// How long past its time a request may wait for a whole frame.
 const LAST_LOOK: Duration = Duration::from_millis(2500);
+/// A wait writes nothing, so it need not sit out the long settling of a start.
+const TURN_END_SETTLE: Duration = Duration::from_millis(25);
 /// Input that the agent has not read is dropped beyond this, so that it cannot grow without end.
 const MAX_UNWRITTEN_BYTES: usize = 4 << 20;
 
@@ -46,6 +50,8 @@ struct Keeper {
     scanner: Scanner,
     /// People's keys, while the door is in use.
     held_keys: Vec<u8>,
+    /// If the project's hooks are to be told when a turn ends: whether one is running.
+    in_turn: Option<bool>,
 }
 
 /// Reads a [`Spec`] on stdin, answers with the record or an error on stdout, and serves until the session ends.
@@ -60,6 +66,9 @@ pub fn keep() -> Result<()> {
     let (mut keeper, _held) = started?;
     let reason = keeper.serve(&mut waiter, &mut messages);
 
+    if keeper.in_turn == Some(true) {
+        keeper.end_turn();
+    }
     let Keeper { mut record, program, mut model, mut door, waiting, viewers, .. } = keeper;
     let _ = fs::remove_file(place.socket());
     let _held = reason.as_ref().map(|reason| {
@@ -84,7 +93,7 @@ pub fn keep() -> Result<()> {
 
 impl Keeper {
     fn start(spec: Spec, place: &Place, waiter: &Waiter, messages: mpsc::Sender<Message>) -> Result<(Self, File)> {
-        let Spec { record, command, scratch, size, reader, setup, .. } = spec;
+        let Spec { record, command, scratch, size, reader, setup, watches_turns, .. } = spec;
         let program = waiter.finish(Program::on_terminal(Supervisor::start()?, &command, size, scratch.as_deref()))?;
         waiter
             .finish(async {
@@ -113,6 +122,7 @@ impl Keeper {
             sizer: None,
             scanner: Scanner::default(),
             held_keys: Vec::new(),
+            in_turn: watches_turns.then_some(false),
         };
         Ok((keeper, held))
     }
@@ -245,10 +255,21 @@ impl Keeper {
             return self.advance();
         }
         self.waiting.retain(|(_, _, reply)| !reply.is_closed());
-        if self.waiting.is_empty() && self.watch.turn_due_until().is_none() {
+        if self.waiting.is_empty() && self.watch.turn_due_until().is_none() && self.in_turn.is_none() {
             return alarm;
         }
         let (frame, now) = (self.watch.refresh(&self.model), Instant::now());
+        if frame.is_ok() && self.in_turn.is_some() {
+            let (look, over_at) =
+                (&self.watch.look, self.ready_at(Until::TurnOver).filter(|_| self.watch.look.state == State::Idle));
+            if self.door.take_submitted() || look.state == State::Working {
+                self.in_turn = Some(true);
+            }
+            match over_at.filter(|_| self.in_turn == Some(true)) {
+                Some(at) if at <= now => self.end_turn(),
+                at => alarm = [alarm, at].into_iter().flatten().min(),
+            }
+        }
         for (until, deadline, reply) in std::mem::take(&mut self.waiting) {
             let (ready_at, deadline_now) = match frame {
                 Ok(()) => (self.ready_at(until), deadline),
@@ -271,6 +292,16 @@ impl Keeper {
         [alarm, frame.err()].into_iter().flatten().min()
     }
 
+    /// Tells the project's hooks, as they are trusted now, that a turn has ended.
+    fn end_turn(&mut self) {
+        self.in_turn = Some(false);
+        let Record { tab_id, role, cwd, .. } = self.record.clone();
+        if let Ok((Some(project), _)) = Project::find(&cwd) {
+            let subject = Subject { session_id: tab_id, role, cwd, folder: None };
+            project.tell(project.at(Moment::TurnEnd), &self.watch.plugins, &Event::TurnEnd, &subject);
+        }
+    }
+
     /// When a wait is over, if the screen stays as it is.
     fn ready_at(&self, until: Until) -> Option<Instant> {
         let (watch, look) = (&self.watch, &self.watch.look);
@@ -282,7 +313,7 @@ impl Keeper {
             (_, State::Unknown, _) => Some(watch.unchanged_since() + UNKNOWN_PATIENCE),
             (Until::Started, ..) | (_, State::Blocked, _) => Some(watch.settled_at()),
             (Until::TurnOver, State::Idle, _) if !self.door.holds_keys() => {
-                Some(watch.turn_due_until().unwrap_or(watch.settled_at()))
+                Some(watch.turn_due_until().unwrap_or(watch.settled_within(TURN_END_SETTLE)))
             }
             _ => None,
         }

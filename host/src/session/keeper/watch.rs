@@ -22,7 +22,7 @@ const ECHO: [Duration; 2] = [Duration::from_millis(250), Duration::from_secs(2)]
 
 pub struct Watch {
     reader: Option<(ReaderSpec, Option<InputBox>)>,
-    plugins: Plugins,
+    pub plugins: Plugins,
     pub look: Look,
     /// Since when the look has been the same.
     since: Instant,
@@ -164,8 +164,12 @@ impl Watch {
 
     /// When the look will have held for as long as its plugin asks, with no key of a person's still on its way.
     pub fn settled_at(&self) -> Instant {
+        self.settled_within(self.look.settle)
+    }
+
+    pub fn settled_within(&self, longest: Duration) -> Instant {
         let echoed = self.last_key.map(|at| at + ECHO[usize::from(self.last_output.is_none_or(|output| output < at))]);
-        (self.since + self.look.settle).max(echoed.unwrap_or(self.since))
+        (self.since + self.look.settle.min(longest)).max(echoed.unwrap_or(self.since))
     }
 
     pub fn unchanged_since(&self) -> Instant {
