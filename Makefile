@@ -1,6 +1,7 @@
 # Real agents and benchmark peers are installed here, never globally.
 TOOLS ?= $(CURDIR)/.tools
 AGENT_PATH := $(TOOLS)/agents/node_modules/.bin:$(TOOLS)/bin
+PYTHON_BIN := $(TOOLS)/python/bin
 
 .PHONY: build setup demo lint test test-agents bench
 
@@ -16,18 +17,23 @@ demo: setup
 	cargo run -q -- cli --cli demo --prompt "hello demo:slow" --stream --log $$log && \
 	cargo run -q -- replay --log $$log --filter plugin_load,spawn,tool,exit,classify
 
-lint: setup
+lint: setup $(TOOLS)/bin/componentize-py
 	@cargo clippy --version >/dev/null 2>&1 && cargo fmt --version >/dev/null 2>&1 || rustup component add clippy rustfmt
 	cargo fmt --all --check
 	cargo clippy --locked --all-targets -- -D warnings
 	cargo clippy --locked -p launcher --test agents -- -D warnings
 	cargo clippy --locked --workspace --exclude launcher --target wasm32-wasip2 -- -D warnings
+	$(PYTHON_BIN)/ruff check --no-cache examples
+	$(PYTHON_BIN)/ruff format --no-cache --check examples
+	rm -rf $(TOOLS)/bindings
+	$(PYTHON_BIN)/componentize-py -d wit -w every-role bindings $(TOOLS)/bindings
+	MYPYPATH=$(TOOLS)/bindings $(PYTHON_BIN)/mypy --strict --follow-imports=silent --cache-dir=/dev/null examples/claude-json
 
 test: setup
 	cargo test --locked
 
 # Cargo runs outside the closed network, and only the test binary inside it.
-test-agents: setup $(TOOLS)/agents/installed $(TOOLS)/bin/aider $(TOOLS)/bin/sdk-python
+test-agents: setup $(TOOLS)/agents/installed $(addprefix $(TOOLS)/bin/,aider sdk-python componentize-py)
 	PATH="$(AGENT_PATH):$$PATH" cargo --config 'target."cfg(unix)".runner = ["$(CURDIR)/scripts/offline"]' \
 		test --locked -p launcher --test agents -- $(ONLY)
 
@@ -50,6 +56,9 @@ $(TOOLS)/%/venv-installed: tests/agents/%-requirements.txt
 
 $(TOOLS)/bin/aider: $(TOOLS)/aider/venv-installed
 	printf '#!/bin/sh\nexec "%s" "$$@"\n' "$(<D)/bin/aider" > $@ && chmod +x $@
+
+$(TOOLS)/bin/componentize-py: $(TOOLS)/python/venv-installed
+	ln -sf $(PYTHON_BIN)/componentize-py $@
 
 $(TOOLS)/bin/sdk-python: $(TOOLS)/sdks/venv-installed
 	printf '#!/bin/sh\nexec "%s" "$$@"\n' "$(<D)/bin/python" > $@ && chmod +x $@

@@ -11,7 +11,7 @@ fn main() {
     let manifest = PathBuf::from(env::var_os("CARGO_MANIFEST_DIR").expect("cargo sets it"));
     let root = manifest.parent().expect("the host is inside the workspace");
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets it"));
-    for input in ["host/src", "plugins", "wit", "config", "Cargo.lock"] {
+    for input in ["host/src", "host/templates", "plugins", "wit", "config", "Cargo.lock"] {
         println!("cargo::rerun-if-changed={}", root.join(input).display());
     }
     println!("cargo::rerun-if-env-changed=LAUNCHER_GUEST_TARGET");
@@ -31,7 +31,12 @@ fn main() {
     let digest =
         sources.fold(Sha256::new(), |digest, path| digest.chain_update(fs::read(path).expect("it was found there")));
     println!("cargo::rustc-env=LAUNCHER_BUILD={:.16}", format!("{:x}", digest.finalize()));
-    fs::write(out.join("config.rs"), list_files(&root.join("config"))).expect("OUT_DIR is writable");
+    let write = |name: &str, list| fs::write(out.join(name), list).expect("OUT_DIR is writable");
+    write("config.rs", list_files(&root.join("config"), "include_str", |_| true));
+    write("cases.rs", list_files(&root.join("plugins"), "include_bytes", |path| path.contains("/cases/")));
+    write("templates.rs", list_files(&root.join("host/templates"), "include_str", |_| true));
+    write("sdk.rs", list_files(&root.join("plugins/sdk"), "include_str", |path| !path.starts_with("shell/")));
+    write("wit.rs", list_files(&root.join("wit"), "include_str", |_| true));
 }
 
 fn target_is_installed(target: &str) -> bool {
@@ -64,12 +69,14 @@ fn build_plugins(root: &Path, out: &Path, target: &str) -> String {
     list + "]"
 }
 
-/// Rust source for a list of each file's relative path and text.
-fn list_files(folder: &Path) -> String {
+/// Rust source for a list of each wanted file's relative path and content.
+fn list_files(folder: &Path, include: &str, wanted: fn(&str) -> bool) -> String {
     let mut list = String::from("&[");
     for path in files_under(folder) {
         let relative = path.strip_prefix(folder).expect("it was found there").to_string_lossy().replace('\\', "/");
-        let _ = write!(list, "({relative:?}, include_str!({path:?})),");
+        if wanted(&relative) {
+            let _ = write!(list, "({relative:?}, {include}!({path:?})),");
+        }
     }
     list + "]"
 }

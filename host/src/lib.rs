@@ -4,6 +4,9 @@
 
 pub mod cli;
 
+mod authoring;
+mod conformance;
+
 mod repl;
 mod session;
 mod validate;

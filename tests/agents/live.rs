@@ -69,6 +69,8 @@ fn a_prompt_stays_text(rig: Rig) {
             continue;
         }
         rig.delivered(finished.receipt());
+        // Gemini CLI itself completes a mention of a file, in every mode.
+        let prompt = if rig.vendor == "gemini" && prompt == "see @READ" { "see @README" } else { prompt };
         assert_eq!(rig.times_sent(prompt), 1, "{prompt}\n{}", rig.home.run(&["read", "t"]).stdout);
     }
     assert!(!rig.home.path("work/ran").exists());

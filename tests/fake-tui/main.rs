@@ -71,8 +71,8 @@ impl Interface {
     fn take(&mut self, input: &mut String) -> Option<()> {
         let length = if input.starts_with("\x1b[200~") {
             input.find("\x1b[201~")? + 6
-        } else if input.starts_with("\x1b[") {
-            input[2..].find(|c: char| c.is_ascii_alphabetic() || c == '~')? + 3
+        } else if let Some(rest) = input.strip_prefix("\x1b[") {
+            rest.find(|c: char| c.is_ascii_alphabetic() || c == '~')? + 3
         } else {
             input.chars().next()?.len_utf8()
         };

@@ -258,18 +258,8 @@ fn a_redirect_is_followed_only_within_its_origin() {
 #[test]
 fn https_trusts_the_systems_certificates_and_no_others() {
     let mut home = Home::new();
-    let request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 2 -subj /CN=localhost -keyout key -out certificate \
-                   -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE";
-    home.program("openssl").args(request.split_whitespace()).finish().success();
-    let mut server = home
-        .program("openssl")
-        .args("s_server -accept 127.0.0.1:0 -key key -cert certificate".split(' '))
-        .stdin(std::process::Stdio::piped())
-        .start();
-    let address = std::iter::repeat_with(|| server.line())
-        .find_map(|line| line.strip_prefix("ACCEPT ").map(String::from))
-        .unwrap();
-    let result = ask(&home, "openai", &format!("https://{address}"), "hi", &[]);
+        let (mut server, address) = home.tls_server(&[]);
+let result = ask(&home, "openai", &format!("https://{address}"), "hi", &[]);
     assert_has(&result["message"], "certificate");
     assert_eq!(result["retries"], 0);
 

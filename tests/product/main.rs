@@ -13,7 +13,9 @@ mod processes;
 mod recordings;
 mod repl;
 mod sandbox;
-mod screens;
+mod authors;
+mod conformance;
+mod install;
 #[path = "../support/mod.rs"]
 mod support;
 mod turns;

@@ -10,24 +10,7 @@ use serde_json::Value;
 
 use crate::support::*;
 
-pub static ROGUE: LazyLock<PathBuf> = LazyLock::new(|| {
-    let (target, folder) = (env!("LAUNCHER_GUEST_TARGET"), env!("LAUNCHER_PLUGIN_BUILD_FOLDER"));
-    let mut cargo = Command::new(env!("CARGO"));
-    cargo.args([
-        "build",
-        "-q",
-        "--locked",
-        "--profile=plugin",
-        "-p",
-        "launcher-test-rogue",
-        "--target",
-        target,
-        "--target-dir",
-        folder,
-    ]);
-    assert!(cargo.current_dir(repository()).status().unwrap().success());
-    Path::new(folder).join(target).join("plugin/launcher_test_rogue.wasm")
-});
+pub static ROGUE: LazyLock<PathBuf> = LazyLock::new(|| build_guest("launcher-test-rogue"));
 
 fn rogue(home: &Home, act: &str, target: &str, keys: &str) -> Value {
     let keys = format!("adapter = {:?}\n{keys}\nsettings = {{ act = {act:?}, target = {target:?} }}", *ROGUE);

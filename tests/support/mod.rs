@@ -3,7 +3,9 @@
 // Each test binary uses its own part of this.
 #![allow(dead_code)]
 
+mod guests;
 mod live;
+mod tls;
 mod process;
 mod stub;
 mod terminal;
@@ -14,7 +16,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 #[allow(unused_imports)]
-pub use self::{live::*, process::*, stub::*, terminal::*};
+pub use self::{guests::*, live::*, process::*, stub::*, terminal::*};
 use serde_json::Value;
 use tempfile::TempDir;
 

@@ -6,6 +6,7 @@ mod health;
 mod hook;
 mod live;
 mod options;
+mod plugin;
 mod printer;
 mod repl;
 mod replay;
@@ -67,6 +68,8 @@ enum Command {
     Hook(hook::Arguments),
     /// Let this project's hooks run
     Trust(hook::TrustArguments),
+    /// Write, test and install plugins
+    Plugin(plugin::Arguments),
     /// Show or reset the vendors' breakers and cooldowns
     Health(health::Arguments),
     /// Check the installed agents and the APIs, and write a report
@@ -112,6 +115,7 @@ fn run(command: Command) -> Result<u8> {
         Command::Close(arguments) => live::close(arguments),
         Command::Hook(arguments) => hook::run(arguments),
         Command::Trust(arguments) => hook::trust(arguments),
+        Command::Plugin(arguments) => plugin::run(arguments),
         Command::Health(arguments) => health::run(arguments),
         Command::Validate(arguments) => validate::run(arguments),
         Command::Replay(arguments) => replay::run(arguments),

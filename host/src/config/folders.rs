@@ -61,3 +61,8 @@ pub fn expand_home(path: &str) -> PathBuf {
         _ => path.into(),
     }
 }
+
+/// The folder of installed plugins, which need not exist.
+pub fn plugins() -> Result<PathBuf> {
+    Ok(xdg(DATA, ".local/share").ok_or_else(|| homeless(DATA))?.join("plugins"))
+}

@@ -1,7 +1,8 @@
-//! Layered configuration: built-in, the user's folder, then `--config-dir`.
+//! Layered configuration: built-in or installed, the user's folder, then `--config-dir`.
 
 mod duration;
 pub mod folders;
+mod installed;
 mod layer;
 mod schema;
 
@@ -10,6 +11,7 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 pub use duration::{Span, parse_duration};
+pub use installed::{Installed, Profile, ProfileKind};
 use layer::Source;
 pub use layer::explain_serde;
 pub use schema::{ApiProfile, CliProfile, Grants, HealthSettings, Offline, PluginRef, Redact, Settings, Variable};
@@ -29,6 +31,8 @@ pub struct Config {
     folders: Vec<PathBuf>,
     /// Each layer's `config.toml`.
     general: Vec<Source>,
+    /// A plugin's own profile while it is examined: its file's name, and its text.
+    offered: Option<(String, Source)>,
     pub settings: Settings,
 }
 
@@ -39,9 +43,19 @@ impl Config {
             let found = fs::read_dir(folder).and_then(|_| fs::canonicalize(folder));
             folders.push(found.or_refuse(format_args!("cannot read --config-dir {}", folder.display()))?);
         }
+        Self::of_layers(folders)
+    }
+
+    /// The built-in layer with at most a plugin's own profile, so that nothing of the user's counts.
+    pub fn of_plugin(name: &str, profile: Option<&Profile>) -> Result<Self> {
+        let offered = profile.map(|profile| (profile.file(name), profile.source("/profile.toml".into())));
+        Ok(Self { offered, ..Self::of_layers(Vec::new())? })
+    }
+
+    fn of_layers(folders: Vec<PathBuf>) -> Result<Self> {
         let general = sources(&folders, "config.toml")?;
         let settings = layer::merge(general.iter().map(|source| (source, None)))?;
-        Ok(Self { folders, general, settings })
+        Ok(Self { folders, general, offered: None, settings })
     }
 
     /// The profile of a vendor's program.
@@ -81,7 +95,8 @@ impl Config {
         }
         profile.grants.variables.sort();
         profile.grants.variables.dedup();
-        profile.grants.read = profile.grants.read.iter().filter_map(|root| profile.with_variable(root)).collect();
+        profile.read_as_written = std::mem::take(&mut profile.grants.read);
+        profile.grants.read = profile.read_as_written.iter().filter_map(|root| profile.with_variable(root)).collect();
         Ok(profile)
     }
 
@@ -112,20 +127,32 @@ impl Config {
         let built_in =
             BUILT_IN.iter().filter_map(|(path, _)| Path::new(path).strip_prefix(subfolder).ok().map(PathBuf::from));
         let entries = self.folders.iter().filter_map(|folder| fs::read_dir(folder.join(subfolder)).ok()).flatten();
-        let paths = built_in.chain(entries.flatten().map(|entry| entry.path()));
+        let installed = Installed::all().into_iter().flatten().filter_map(|plugin| Some(plugin.profile?.file(&plugin.name)));
+        let installed = installed.filter(|file| file.starts_with(subfolder)).map(PathBuf::from);
+        let paths = built_in.chain(installed).chain(entries.flatten().map(|entry| entry.path()));
         let stems = paths.filter_map(|path| Some(path.file_name()?.to_str()?.strip_suffix(extension)?.to_owned()));
         stems.filter(|name| is_name(name)).collect::<BTreeSet<_>>().into_iter().collect()
     }
 
     /// Merges the defaults under `[kind]` in `config.toml` with each layer's `kind.d/NAME.toml`.
     fn profile<T: serde::de::DeserializeOwned>(&self, kind: &str, noun: &str, name: &str) -> Result<T> {
-        let own = if is_name(name) { sources(&self.folders, &format!("{kind}.d/{name}.toml"))? } else { Vec::new() };
+        let file = format!("{kind}.d/{name}.toml");
+        let mut own = if is_name(name) { sources(&self.folders, &file)? } else { Vec::new() };
+        match &self.offered {
+            Some((offered, source)) if *offered == file => own = vec![source.clone()],
+            _ if is_built_in_profile(name) => {}
+            _ => own.splice(..0, Installed::profile_in(name, &file)?).for_each(drop),
+        }
         if own.is_empty() {
             return Err(Error::unknown(noun, name, &self.names(&format!("{kind}.d"), ".toml")));
         }
         let defaults = self.general.iter().map(|source| (source, Some(kind)));
         layer::merge(defaults.chain(own.iter().map(|source| (source, None))))
     }
+}
+
+pub fn is_built_in_profile(name: &str) -> bool {
+    BUILT_IN.iter().any(|(path, _)| path.strip_suffix(".toml").and_then(|path| path.split_once(".d/")).is_some_and(|it| it.1 == name))
 }
 
 /// Whether a word can name a file of ours without becoming a path.

@@ -68,6 +68,9 @@ pub struct CliProfile {
     /// The account in force.
     #[serde(skip)]
     pub account: Option<String>,
+    /// `grants.read`, before its variables are replaced.
+    #[serde(skip)]
+    pub read_as_written: Vec<String>,
     pub command: Vec<String>,
     pub adapter: Option<PluginRef>,
     pub classifier: Option<PluginRef>,

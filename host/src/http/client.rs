@@ -10,7 +10,7 @@ use reqwest::redirect::Policy;
 
 use crate::error::{Context, Error, Result};
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
+pub(super) const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 const MAX_REDIRECTS: usize = 5;
 /// How much of a body is gathered for one call to a plugin, if it is there without waiting.
 const BATCH_BYTES: usize = 128 << 10;

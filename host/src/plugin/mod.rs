@@ -4,6 +4,8 @@
 
 mod cache;
 mod engine;
+pub mod install;
+pub mod package;
 mod roles;
 mod sandbox;
 mod source;
@@ -13,6 +15,7 @@ use std::sync::{Mutex, PoisonError};
 pub use roles::{ApiAdapter, Classifier, CliAdapter, Hook, InputBox};
 use sandbox::Sandbox;
 use serde_json::json;
+pub use source::{BUILT_IN, MAX_COMPONENT_BYTES};
 use source::{Origin, Source};
 use wasmtime::component::InstancePre;
 
@@ -47,6 +50,14 @@ impl Plugins {
     /// `warn` is told of trouble with the cache, which slows a load and does not stop it.
     pub fn new(log: Log, warn: fn(&Error)) -> Self {
         Self { log, warn, known: Mutex::default() }
+    }
+
+    /// Makes a package's component known by its name, in place of any other, and compiles it.
+    pub fn offer(&self, package: &package::Package) -> Result<PluginRef> {
+        let plugin = PluginRef::Name(package.name.clone());
+        let known = Known { plugin: plugin.clone(), source: Source::of_bytes(package.bytes.clone()), linked: None };
+        self.known.lock().unwrap_or_else(PoisonError::into_inner).insert(0, known);
+        self.load(&plugin, "any").map(|_| plugin)
     }
 
     fn with<T>(&self, plugin: &PluginRef, act: impl FnOnce(&mut Known) -> Result<T>) -> Result<T> {

@@ -263,5 +263,11 @@ fn deliver(
     }
     let timeout = delivery.timeout.saturating_sub(began.elapsed());
     let (look, stop) = session.deliver(Delivery { id: receipt.delivery_id.clone(), timeout, ..delivery })?;
+    // Some agents show their variant only once a turn has begun.
+    if receipt.variant_confirmed_from.is_none() && receipt.variant.is_some() && look.variant == receipt.variant {
+        receipt.variant_confirmed_from = Some("session".into());
+        receipt.requested_only.retain(|name| name != "variant");
+        receipt.confirmed_against_host.push("variant".into());
+    }
     Ok(receipt.conclude(&look, stop))
 }

@@ -15,6 +15,6 @@ pub use attach::attach;
 pub use client::{Session, close, list};
 pub use keeper::{KEEPER_COMMAND, keep};
 pub use launch::{Launch, Sending, launch, preview, redeliver, send};
-pub use look::{Look, State, explain_recording};
+pub use look::{Look, State, Verdict, explain_recording, screen};
 pub use receipt::Receipt;
 pub use roster::roster;

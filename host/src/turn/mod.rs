@@ -11,6 +11,7 @@ mod hooks;
 mod invocation;
 mod outcome;
 mod record;
+mod recorded;
 mod request;
 mod retry_time;
 mod verdict;
@@ -26,6 +27,7 @@ pub use fallback::{Candidate, first_to_answer};
 pub use health::{Breaker, Cooldown, Health, Subject, wait_until};
 pub use invocation::{Invocation, Vendor};
 pub use outcome::{Class, Outcome};
+pub use recorded::Recorded;
 pub use request::{ApiOptions, Executor, Limits, MAX_PROMPT_BYTES, Permission, Request, check_prompt};
 use tokio::sync::mpsc::Sender;
 

@@ -37,7 +37,7 @@ impl CliAdapter for Demo {
     }
 
     fn output(&mut self, line: &[u8], out: &mut Actions) {
-        let line = json::value(&json::object_text(line).unwrap_or_default());
+        let line = json::line(line);
         let field = |key: &str| text(&line[key]).to_owned();
         let tool =
             |status| Event::Tool(Tool { id: field("name"), name: field("name"), summary: field("summary"), status });
@@ -52,10 +52,7 @@ impl CliAdapter for Demo {
             "tool_denied" => {
                 out.emit(Event::Denial(launcher_sdk::Denial { tool: field("name"), summary: field("summary") }))
             }
-            "failed" => {
-                let status = json::status(&line["status"]);
-                out.failed(VendorError { status, ..VendorError::new(field("message")) });
-            }
+            "failed" => out.failed(VendorError::with_status(json::status(&line["status"]), field("message"))),
             "completed" => out.completed(),
             _ => {}
         }

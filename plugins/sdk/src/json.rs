@@ -28,6 +28,11 @@ pub fn value(text: &str) -> Value {
     borrowed(text).or_else(|| borrowed(&without_lone_surrogates(text))).unwrap_or_default()
 }
 
+/// The object on a line of output, or null if there is none.
+pub fn line(line: &[u8]) -> Value {
+    value(&object_text(line).unwrap_or_default())
+}
+
 /// Returns a string's text, or nothing for any other value.
 pub fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()

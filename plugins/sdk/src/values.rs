@@ -15,6 +15,11 @@ impl VendorError {
         Self { code: None, status: None, message: message.into(), retry_after_ms: None, details: None }
     }
 
+    /// An error with the HTTP status behind it, if that is known.
+    pub fn with_status(status: Option<u16>, message: impl Into<String>) -> Self {
+        Self { status, ..Self::new(message) }
+    }
+
     /// An error with a name.
     pub fn coded(code: impl Into<String>, message: impl Into<String>) -> Self {
         Self { code: Some(code.into()), ..Self::new(message) }
