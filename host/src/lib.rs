@@ -7,6 +7,7 @@ pub mod cli;
 mod authoring;
 mod conformance;
 
+mod autopilot;
 mod repl;
 mod session;
 mod validate;

@@ -17,7 +17,9 @@ fn qwen_code() {
     ["src", "profile.toml", "cases"].iter().for_each(|part| home.copy(&format!("examples/qwen/{part}"), "qwen"));
     test_and_install(&home, "qwen");
 
-    home.set("OPENAI_API_KEY", "fake-key").set("OPENAI_BASE_URL", format!("{}/v1", stub.url)).set("OPENAI_MODEL", "stub");
+    home.set("OPENAI_API_KEY", "fake-key")
+        .set("OPENAI_BASE_URL", format!("{}/v1", stub.url))
+        .set("OPENAI_MODEL", "stub");
     let first = home.turn("qwen", "--help stub:say one", &[]);
     assert_eq!(first["text"], "one", "{first}");
     let second = home.turn("qwen", "stub:say two", &["--resume", first["conversation_id"].as_str().unwrap()]);

@@ -1,6 +1,7 @@
 //! `make bench`: the release build beside its peers, in one run. `make bench ONLY=turns` runs one group.
 
 mod api;
+mod autopilot;
 mod inputs;
 mod measure;
 mod sessions;
@@ -11,7 +12,9 @@ mod turns;
 fn main() {
     let only: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
     measure::heading();
-    for (name, group) in [("turns", turns::run as fn()), ("api", api::run), ("sessions", sessions::run)] {
+    for (name, group) in
+        [("turns", turns::run as fn()), ("api", api::run), ("sessions", sessions::run), ("autopilot", autopilot::run)]
+    {
         if only.is_empty() || only.iter().any(|wanted| wanted == name) {
             group();
         }

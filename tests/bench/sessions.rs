@@ -21,12 +21,12 @@ fn start_both(home: &Home, name: &str) {
 }
 
 /// The sum of a field over all threads of some processes.
-fn total(pids: &[u64], file: &str, field: impl Fn(&str) -> u64) -> u64 {
+pub fn total(pids: &[u64], file: &str, field: impl Fn(&str) -> u64) -> u64 {
     let threads = pids.iter().flat_map(|pid| fs::read_dir(format!("/proc/{pid}/task")).unwrap());
     threads.map(|thread| field(&fs::read_to_string(thread.unwrap().path().join(file)).unwrap())).sum()
 }
 
-fn number_after(text: &str, label: &str) -> u64 {
+pub fn number_after(text: &str, label: &str) -> u64 {
     text.split_once(label).unwrap().1.split_whitespace().next().unwrap().parse().unwrap()
 }
 

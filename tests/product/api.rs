@@ -258,8 +258,8 @@ fn a_redirect_is_followed_only_within_its_origin() {
 #[test]
 fn https_trusts_the_systems_certificates_and_no_others() {
     let mut home = Home::new();
-        let (mut server, address) = home.tls_server(&[]);
-let result = ask(&home, "openai", &format!("https://{address}"), "hi", &[]);
+    let (mut server, address) = home.tls_server(&[]);
+    let result = ask(&home, "openai", &format!("https://{address}"), "hi", &[]);
     assert_has(&result["message"], "certificate");
     assert_eq!(result["retries"], 0);
 

@@ -14,7 +14,9 @@ fn the_commands_of_the_authors_page_run_as_written() {
     let script: String = page.split("```sh\n").skip(1).map(|block| block.split_once("```").unwrap().0).collect();
     let home = author();
     let output = home.program("sh").args(["-ec", &script]).finish().success();
-    ["ok    turns/greeting", "installed my-agent", "removed my-agent"].iter().for_each(|part| assert_has(&output, part));
+    ["ok    turns/greeting", "installed my-agent", "removed my-agent"]
+        .iter()
+        .for_each(|part| assert_has(&output, part));
 }
 
 #[test]
@@ -28,7 +30,10 @@ fn each_roles_project_passes_and_works_once_installed() {
         home.run(&["plugin", "install", &name, "--yes"]).success();
     }
     let url = format!("{}/v1", stub.url);
-    assert_eq!(home.run(&["api", "--provider", "my-api-adapter", "--base-url", &url, "--prompt", "stub:say hi"]).success(), "hi\n");
+    assert_eq!(
+        home.run(&["api", "--provider", "my-api-adapter", "--base-url", &url, "--prompt", "stub:say hi"]).success(),
+        "hi\n"
+    );
     assert_class(&home.turn("my-classifier", "hi", &[]), "ok");
     assert_delivered(&home.launch("my-input-box", "hi", &[]));
 

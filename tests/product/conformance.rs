@@ -12,7 +12,10 @@ pub static UNLAWFUL: LazyLock<PathBuf> = LazyLock::new(|| build_guest("launcher-
 /// Writes the folder `work/plain`, whose plugin breaks one law, or none.
 pub fn folder(home: &Home, breaks: &str) {
     home.write("work/plain/plain.wasm", std::fs::read(&*UNLAWFUL).unwrap());
-    home.write("work/plain/profile.toml", format!("command = ['cat']\nadapter = 'plain'\nsettings.breaks = '{breaks}'\n"));
+    home.write(
+        "work/plain/profile.toml",
+        format!("command = ['cat']\nadapter = 'plain'\nsettings.breaks = '{breaks}'\n"),
+    );
     home.write("work/plain/cases/turns/ok/stdout", "Hello there");
     home.write("work/plain/cases/turns/ok/class", "ok\n");
 }
@@ -31,7 +34,10 @@ fn every_built_in_plugin_passes() {
         let report = home.run(&["plugin", "test", plugin["name"].as_str().unwrap(), "--json"]).exits(0).json();
         let passed = named(&report, "passed");
         screens += passed.iter().filter(|name| name.starts_with("screens/")).count();
-        if ["claude", "codex", "gemini", "opencode", "openai", "anthropic", "google"].iter().any(|name| plugin["name"] == *name) {
+        if ["claude", "codex", "gemini", "opencode", "openai", "anthropic", "google"]
+            .iter()
+            .any(|name| plugin["name"] == *name)
+        {
             assert!(passed.contains(&"law/answer-never-changes-class"), "{report}");
         }
     }

@@ -48,7 +48,13 @@ fn an_update_asks_only_for_more_rights() {
     home.write("work/plain/plain.wasm", rebuilt());
     home.run(&["plugin", "install", "plain"]).success();
     assert_eq!(stored(&home).len(), 1);
-    for more in ["grants.variables = ['X']", "env.LD_PRELOAD = 'x'", "grants.read = ['$UNSET/x']", "accounts.a.env.X = 'x'", "input_box = 'demo'"] {
+    for more in [
+        "grants.variables = ['X']",
+        "env.LD_PRELOAD = 'x'",
+        "grants.read = ['$UNSET/x']",
+        "accounts.a.env.X = 'x'",
+        "input_box = 'demo'",
+    ] {
         home.write("work/plain/profile.toml", format!("command = ['cat']\nadapter = 'plain'\n{more}"));
         assert_has(home.run(&["plugin", "install", "plain"]).exits(2).stdout, "(NEW)");
     }
@@ -89,7 +95,8 @@ fn a_download_needs_https_and_its_digest() {
     let (_server, address) = home.tls_server(&["-WWW"]);
     let url = format!("https://{address}/plain.wasm");
     let digest = home.program("sha256sum").arg("plain.wasm").finish().success()[..64].to_owned();
-    let install = |home: &Home, url: &str, digest: &str| home.run(&["plugin", "install", url, "--sha256", digest, "--yes"]);
+    let install =
+        |home: &Home, url: &str, digest: &str| home.run(&["plugin", "install", url, "--sha256", digest, "--yes"]);
     assert_has(install(&home, &url, &digest).exits(1).stderr, "certificate");
     home.set("SSL_CERT_FILE", home.path("work/certificate"));
     home.run(&["plugin", "install", &url, "--yes"]).refused(&["--sha256"]);

@@ -3,19 +3,21 @@
 mod acp;
 mod api;
 mod attach;
+mod authors;
+mod autopilot;
 mod config;
+mod conformance;
+mod crashes;
 mod door;
 mod health;
 mod hooks;
+mod install;
 mod live;
 mod log;
 mod processes;
 mod recordings;
 mod repl;
 mod sandbox;
-mod authors;
-mod conformance;
-mod install;
 #[path = "../support/mod.rs"]
 mod support;
 mod turns;

@@ -10,7 +10,18 @@ use super::{Home, LAUNCHER, repository};
 pub fn build_guest(package: &str) -> PathBuf {
     let (target, folder) = (env!("LAUNCHER_GUEST_TARGET"), env!("LAUNCHER_PLUGIN_BUILD_FOLDER"));
     let mut cargo = Command::new(env!("CARGO"));
-    cargo.args(["build", "-q", "--locked", "--profile=plugin", "-p", package, "--target", target, "--target-dir", folder]);
+    cargo.args([
+        "build",
+        "-q",
+        "--locked",
+        "--profile=plugin",
+        "-p",
+        package,
+        "--target",
+        target,
+        "--target-dir",
+        folder,
+    ]);
     assert!(cargo.current_dir(repository()).status().unwrap().success());
     Path::new(folder).join(target).join(format!("plugin/{}.wasm", package.replace('-', "_")))
 }
@@ -28,6 +39,8 @@ impl Home {
 
     /// Copies files of the repository into `work`.
     pub fn copy(&self, source: &str, destination: &str) {
-        assert!(self.program("cp").arg("-r").arg(repository().join(source)).arg(destination).status().unwrap().success());
+        assert!(
+            self.program("cp").arg("-r").arg(repository().join(source)).arg(destination).status().unwrap().success()
+        );
     }
 }

@@ -5,10 +5,11 @@
 
 mod guests;
 mod live;
-mod tls;
 mod process;
+mod queue;
 mod stub;
 mod terminal;
+mod tls;
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
@@ -16,7 +17,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 #[allow(unused_imports)]
-pub use self::{guests::*, live::*, process::*, stub::*, terminal::*};
+pub use self::{guests::*, live::*, process::*, queue::*, stub::*, terminal::*};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -141,14 +142,27 @@ impl Home {
         names.filter(|name| name != ".git").collect()
     }
 
-    /// The command lines of the processes that run with this home.
-    pub fn processes(&self) -> Vec<String> {
-        let marker = format!("HOME={}\0", self.root.path().display());
+    /// The `/proc` folders of the processes that run with this home.
+    fn process_folders(&self) -> impl Iterator<Item = PathBuf> {
         let folders = fs::read_dir("/proc").unwrap().flatten().map(|entry| entry.path());
-        let ours = folders.filter(|folder| {
-            fs::read(folder.join("environ")).is_ok_and(|bytes| String::from_utf8_lossy(&bytes).contains(&marker))
-        });
-        ours.map(|folder| fs::read_to_string(folder.join("cmdline")).unwrap_or_default().replace('\0', " ")).collect()
+        folders.filter(|folder| self.is_home_of(folder))
+    }
+
+    fn is_home_of(&self, process: &Path) -> bool {
+        let marker = format!("HOME={}\0", self.root.path().display());
+        fs::read(process.join("environ")).is_ok_and(|bytes| String::from_utf8_lossy(&bytes).contains(&marker))
+    }
+
+    /// Their command lines.
+    pub fn processes(&self) -> Vec<String> {
+        let line = |folder: PathBuf| fs::read_to_string(folder.join("cmdline")).unwrap_or_default().replace('\0', " ");
+        self.process_folders().map(line).collect()
+    }
+
+    /// A handle on each. It is checked again once it is held, since a number can be reused.
+    pub fn watch_processes(&self) -> Vec<Watched> {
+        let watch = |folder: PathBuf| Watched::open(folder.file_name()?.to_str()?).filter(|_| self.is_home_of(&folder));
+        self.process_folders().filter_map(watch).collect()
     }
 
     pub fn git(&self, arguments: &[&str]) -> String {

@@ -140,8 +140,12 @@ pub struct Watched(std::os::fd::OwnedFd);
 
 impl Watched {
     pub fn new(pid: impl ToString) -> Self {
-        let pid: u32 = pid.to_string().trim().parse().unwrap();
-        Self(pidfd_open(Pid::from_raw(pid as i32).unwrap(), PidfdFlags::empty()).unwrap())
+        Self::open(&pid.to_string()).expect("the process is not there")
+    }
+
+    pub fn open(pid: &str) -> Option<Self> {
+        let pid = Pid::from_raw(pid.trim().parse().ok()?)?;
+        pidfd_open(pid, PidfdFlags::empty()).ok().map(Self)
     }
 
     pub fn await_end(&self) {
@@ -153,7 +157,8 @@ impl Watched {
     }
 
     pub fn kill(&self) {
-        rustix::process::pidfd_send_signal(&self.0, Signal::KILL).unwrap();
+        // It may have just ended.
+        let _ = rustix::process::pidfd_send_signal(&self.0, Signal::KILL);
         self.await_end();
     }
 }

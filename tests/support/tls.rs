@@ -10,7 +10,8 @@ impl Home {
         self.program("openssl").args(request.split_whitespace()).finish().success();
         let serve = "s_server -accept 127.0.0.1:0 -key key -cert certificate".split(' ');
         let mut server = self.program("openssl").args(serve).args(flags).stdin(Stdio::piped()).start();
-        let address = std::iter::repeat_with(|| server.line()).find_map(|line| line.strip_prefix("ACCEPT ").map(String::from));
+        let address =
+            std::iter::repeat_with(|| server.line()).find_map(|line| line.strip_prefix("ACCEPT ").map(String::from));
         (server, address.unwrap())
     }
 }

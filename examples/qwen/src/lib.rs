@@ -36,7 +36,9 @@ impl CliAdapter for Qwen {
                 out.emit(Event::Model(text(&event["model"]).into()));
             }
             // Its errors also come as assistant text, so the answer is taken from the result alone.
-            "assistant" | "user" => items(&event["message"]["content"]).iter().filter_map(tool).for_each(|it| out.emit(it)),
+            "assistant" | "user" => {
+                items(&event["message"]["content"]).iter().filter_map(tool).for_each(|it| out.emit(it))
+            }
             "result" if event["is_error"] == false => {
                 let tokens = |key: &str| event["usage"][key].as_u64();
                 out.emit(Event::Usage(Usage {

@@ -25,10 +25,12 @@ pub fn build(folder: &Path) -> Result<PathBuf> {
             .hint("start a project with `launcher plugin new NAME`"));
     }
     let scratch = tempfile::tempdir().or_fail("cannot make a temporary folder")?;
-    let (name, built) = if folder.join("Cargo.toml").exists() { cargo(&folder) } else { python(&folder, scratch.path()) }?;
+    let (name, built) =
+        if folder.join("Cargo.toml").exists() { cargo(&folder) } else { python(&folder, scratch.path()) }?;
     let package = Package::of_bytes(fs::read(&built).or_fail("cannot read what was built")?, &name)?;
     let path = folder.join(format!("{name}.wasm"));
-    fs::write(&path, package.with_profile_in(&folder)?.labelled()).or_fail(format_args!("cannot write {}", path.display()))?;
+    fs::write(&path, package.with_profile_in(&folder)?.labelled())
+        .or_fail(format_args!("cannot write {}", path.display()))?;
     Ok(path)
 }
 
@@ -45,30 +47,60 @@ fn run(command: &mut Command, hint: &str) -> Result<String> {
 
 fn cargo(folder: &Path) -> Result<(String, PathBuf)> {
     let mut cargo = Command::new("cargo");
-    cargo.current_dir(folder).args(["build", "--release", "--message-format=json-render-diagnostics", "--target", TARGET]);
-    let messages = run(&mut cargo, &format!("see its errors above; if `core` is missing, run: rustup target add {TARGET}"))?;
+    cargo.current_dir(folder).args([
+        "build",
+        "--release",
+        "--message-format=json-render-diagnostics",
+        "--target",
+        TARGET,
+    ]);
+    let messages =
+        run(&mut cargo, &format!("see its errors above; if `core` is missing, run: rustup target add {TARGET}"))?;
     let artifact = |line| {
         let message: Value = serde_json::from_str(line).ok()?;
-        let file = message["filenames"].as_array()?.iter().filter_map(Value::as_str).find(|file| file.ends_with(".wasm"))?;
+        let file =
+            message["filenames"].as_array()?.iter().filter_map(Value::as_str).find(|file| file.ends_with(".wasm"))?;
         Some(PathBuf::from(file))
     };
     let built = messages.lines().rev().find_map(artifact);
-    let built = built.ok_or_else(|| Error::failed("cargo built no component").hint(r#"set crate-type = ["cdylib"]"#))?;
-    let manifest: Value = fs::read_to_string(folder.join("Cargo.toml")).ok().and_then(|text| toml::from_str(&text).ok()).unwrap_or_default();
+    let built =
+        built.ok_or_else(|| Error::failed("cargo built no component").hint(r#"set crate-type = ["cdylib"]"#))?;
+    let manifest: Value = fs::read_to_string(folder.join("Cargo.toml"))
+        .ok()
+        .and_then(|text| toml::from_str(&text).ok())
+        .unwrap_or_default();
     Ok((manifest["package"]["name"].as_str().unwrap_or_default().trim_start_matches("launcher-plugin-").into(), built))
 }
 
 /// The folder gives the name, and the classes that the module defines give the roles.
 fn python(folder: &Path, scratch: &Path) -> Result<(String, PathBuf)> {
-    let source = fs::read_to_string(folder.join(PYTHON_MODULE)).or_refuse(format_args!("cannot read {PYTHON_MODULE}"))?;
-    let roles = [("CliAdapter", "cli-adapter"), ("ApiAdapter", "api-adapter"), ("Classifier", "classifier"), ("InputBox", "input-box"), ("Hook", "hook")];
-    let defined = roles.iter().filter(|(class, _)| source.lines().any(|line| line.starts_with(&format!("class {class}("))));
+    let source =
+        fs::read_to_string(folder.join(PYTHON_MODULE)).or_refuse(format_args!("cannot read {PYTHON_MODULE}"))?;
+    let roles = [
+        ("CliAdapter", "cli-adapter"),
+        ("ApiAdapter", "api-adapter"),
+        ("Classifier", "classifier"),
+        ("InputBox", "input-box"),
+        ("Hook", "hook"),
+    ];
+    let defined =
+        roles.iter().filter(|(class, _)| source.lines().any(|line| line.starts_with(&format!("class {class}("))));
     let includes: String = defined.map(|(_, role)| format!("include {role}-plugin; ")).collect();
     let (wit, built) = (scratch.join("wit"), scratch.join("built.wasm"));
     super::write_wit(&wit)?;
-    super::scaffold::write(&wit.join("own.wit"), &format!("package launcher:plugin@0.1.0;\nworld own {{ {includes}}}"))?;
+    super::scaffold::write(
+        &wit.join("own.wit"),
+        &format!("package launcher:plugin@0.1.0;\nworld own {{ {includes}}}"),
+    )?;
     let mut command = Command::new("componentize-py");
-    command.current_dir(folder).arg("--wit-path").arg(wit).args(["--world", "own", "componentize", "app", "--stub-wasi", "-o"]);
+    command.current_dir(folder).arg("--wit-path").arg(wit).args([
+        "--world",
+        "own",
+        "componentize",
+        "app",
+        "--stub-wasi",
+        "-o",
+    ]);
     run(command.arg(&built), "see its errors above")?;
     Ok((folder.file_name().unwrap_or_default().to_string_lossy().into_owned(), built))
 }

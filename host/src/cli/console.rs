@@ -100,6 +100,7 @@ fn notify(notice: Notice) {
             say(message);
         }
         Notice::Warning(message) => explain("warning", message, None),
+        Notice::Progress(_) => {}
         Notice::Diagnostic(message) => say(message),
         Notice::Elapsed(elapsed) => {
             let mut console = console();

@@ -1,6 +1,7 @@
 //! Arguments and printing. Each command has a file, and its work is done elsewhere.
 
 mod api;
+mod autopilot;
 mod console;
 mod health;
 mod hook;
@@ -68,6 +69,8 @@ enum Command {
     Hook(hook::Arguments),
     /// Let this project's hooks run
     Trust(hook::TrustArguments),
+    /// Work through a repository's queue, unattended
+    Autopilot(autopilot::Arguments),
     /// Write, test and install plugins
     Plugin(plugin::Arguments),
     /// Show or reset the vendors' breakers and cooldowns
@@ -87,6 +90,10 @@ pub fn main() -> ExitCode {
     match env::args_os().nth(1).as_deref().and_then(|first| first.to_str()) {
         Some(process::SUPERVISOR_COMMAND) => return ExitCode::from(u8::from(process::supervise().is_err())),
         Some(session::KEEPER_COMMAND) => return ExitCode::from(u8::from(session::keep().is_err())),
+        Some(crate::autopilot::WORKER_COMMAND) => return ExitCode::from(u8::from(crate::autopilot::work().is_err())),
+        Some(crate::autopilot::LOOP_COMMAND) => {
+            return ExitCode::from(u8::from(crate::autopilot::serve_loop().is_err()));
+        }
         _ => {}
     }
     ExitCode::from(run(Arguments::parse().command).unwrap_or_else(|error| {
@@ -115,6 +122,7 @@ fn run(command: Command) -> Result<u8> {
         Command::Close(arguments) => live::close(arguments),
         Command::Hook(arguments) => hook::run(arguments),
         Command::Trust(arguments) => hook::trust(arguments),
+        Command::Autopilot(arguments) => autopilot::run(arguments),
         Command::Plugin(arguments) => plugin::run(arguments),
         Command::Health(arguments) => health::run(arguments),
         Command::Validate(arguments) => validate::run(arguments),

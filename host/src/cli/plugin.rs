@@ -131,20 +131,21 @@ pub fn run(Arguments { action, config }: Arguments) -> Result<u8> {
 fn test(arguments: &TestArguments) -> Result<u8> {
     let path = Path::new(&arguments.plugin);
     let is_built_in = BUILT_IN.iter().any(|built_in| built_in.0 == arguments.plugin);
-    let (package, folder) = if is_built_in || !path.exists() && config::is_name(&arguments.plugin) && path.extension().is_none() {
-        (Package::named(&arguments.plugin)?, None)
-    } else if authoring::has_sources(path) {
-        (Package::of_file(&authoring::build(path)?)?, Some(path))
-    } else if path.is_dir() {
-        (Package::of_folder(path)?, Some(path))
-    } else {
-        (Package::of_file(path)?, path.parent())
-    };
+    let (package, folder) =
+        if is_built_in || !path.exists() && config::is_name(&arguments.plugin) && path.extension().is_none() {
+            (Package::named(&arguments.plugin)?, None)
+        } else if authoring::has_sources(path) {
+            (Package::of_file(&authoring::build(path)?)?, Some(path))
+        } else if path.is_dir() {
+            (Package::of_folder(path)?, Some(path))
+        } else {
+            (Package::of_file(path)?, path.parent())
+        };
     let folder = arguments.cases.clone().or(folder.map(|folder| folder.join("cases")).filter(|cases| cases.exists()));
     let cases = folder.map_or_else(|| Ok(Cases::built_in(&package.name)), |folder| Cases::read(&folder))?;
     let checks = conformance::run(&package, &cases, arguments.update, console::warning)?;
-    let [passed, failed, skipped] =
-        [Status::Passed, Status::Failed, Status::Skipped].map(|status| checks.iter().filter(|check| check.status == status).count());
+    let [passed, failed, skipped] = [Status::Passed, Status::Failed, Status::Skipped]
+        .map(|status| checks.iter().filter(|check| check.status == status).count());
     if arguments.json {
         printer::print_json(&json!({
             "plugin": package.name, "roles": package.roles, "ok": failed == 0,
@@ -153,7 +154,8 @@ fn test(arguments: &TestArguments) -> Result<u8> {
     } else {
         printer::print(|stdout| {
             for check in &checks {
-                let (name, detail) = (text::printable(&check.name), text::printable(check.detail.as_deref().unwrap_or_default()));
+                let (name, detail) =
+                    (text::printable(&check.name), text::printable(check.detail.as_deref().unwrap_or_default()));
                 match check.status {
                     Status::Passed => writeln!(stdout, "ok    {name}"),
                     Status::Skipped => writeln!(stdout, "skip  {name}: {detail}"),
@@ -181,7 +183,9 @@ fn record(RecordArguments { name, log, session, cases }: &RecordArguments, confi
         Some(log) => authoring::record_turn(&host.log.redactor, log, cases, name),
         None => authoring::record_screen(&host.log.redactor, session.as_deref().unwrap_or_default(), cases, name),
     }?;
-    console::say("the case is labelled as the plugin read it; correct the label, and read the files before you publish them");
+    console::say(
+        "the case is labelled as the plugin read it; correct the label, and read the files before you publish them",
+    );
     Ok(path)
 }
 
@@ -209,20 +213,26 @@ fn install(source: &str, expected: Option<String>, yes: bool, config: &ConfigOpt
     let (package, source) = fetch(source, expected.is_some())?;
     let (name, sha256) = (package.name.clone(), files::sha256(&package.bytes));
     if let Some(expected) = expected.filter(|expected| !expected.trim().eq_ignore_ascii_case(&sha256)) {
-        return Err(Error::refused(format!("the component's sha256 is {sha256}, not {expected}")).hint("ask its author"));
+        return Err(
+            Error::refused(format!("the component's sha256 is {sha256}, not {expected}")).hint("ask its author")
+        );
     }
     install::refuse_built_in(&name)?;
     let rights = install::rights(&package)?;
     config.host(None)?.plugins.offer(&package)?;
     let agreed = Installed::find(&name).ok().flatten().map(|installed| installed.rights);
     let is_new = |right: &String| agreed.as_ref().is_none_or(|agreed| !agreed.contains(right));
-    let mark = |right: &String| if agreed.is_some() && is_new(right) { format!("{right} (NEW)") } else { right.clone() };
+    let mark =
+        |right: &String| if agreed.is_some() && is_new(right) { format!("{right} (NEW)") } else { right.clone() };
     printer::list(&format!("{name}, sha256 {sha256}, asks for:"), rights.iter().map(mark))?;
     if rights.iter().any(is_new) {
         console::confirm("Install it?", yes)?;
     }
     let profile = package.profile.clone();
-    install::install(&package, &Installed { format: Installed::FORMAT, name: name.clone(), sha256, source, rights, profile })?;
+    install::install(
+        &package,
+        &Installed { format: Installed::FORMAT, name: name.clone(), sha256, source, rights, profile },
+    )?;
     printer::print(|stdout| writeln!(stdout, "installed {name}"))
 }
 

@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Seek, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::Args;
@@ -23,6 +23,12 @@ pub struct Arguments {
     /// The log to read
     #[arg(long, value_name = "FILE")]
     log: PathBuf,
+    #[command(flatten)]
+    view: View,
+}
+
+#[derive(Args)]
+pub struct View {
     /// Show only these kinds of event, separated by commas
     #[arg(long, value_name = "KINDS", value_delimiter = ',')]
     filter: Vec<String>,
@@ -35,13 +41,17 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments) -> Result<u8> {
-    let kinds: Vec<&str> = arguments.filter.iter().map(|kind| kind.trim()).filter(|kind| !kind.is_empty()).collect();
+    show(&arguments.log, &arguments.view)
+}
+
+pub fn show(log: &Path, view: &View) -> Result<u8> {
+    let kinds: Vec<&str> = view.filter.iter().map(|kind| kind.trim()).filter(|kind| !kind.is_empty()).collect();
     if let Some(unknown) = kinds.iter().find(|kind| !Kind::NAMES.contains(kind)) {
         return Err(Error::unknown("kind of event", unknown, Kind::NAMES));
     }
-    let reading = format!("cannot read the log {}", arguments.log.display());
-    let file = File::open(&arguments.log).or_refuse(&reading)?;
-    let mut replay = Replay { kinds, raw: arguments.raw, events: 0, damaged: 0 };
+    let reading = format!("cannot read the log {}", log.display());
+    let file = File::open(log).or_refuse(&reading)?;
+    let mut replay = Replay { kinds, raw: view.raw, events: 0, damaged: 0 };
     let mut reader = Reader::new(&file);
     let mut read = Ok(());
     printer::print(|stdout| {
@@ -49,7 +59,7 @@ pub fn run(arguments: Arguments) -> Result<u8> {
             let number = reader.number + 1;
             match reader.next_line() {
                 Ok(Some(line)) => replay.show(line, number, stdout)?,
-                Ok(None) if arguments.follow => {
+                Ok(None) if view.follow => {
                     stdout.flush()?;
                     std::thread::sleep(FOLLOW_INTERVAL);
                     if was_emptied(&file) {

@@ -127,7 +127,8 @@ impl Config {
         let built_in =
             BUILT_IN.iter().filter_map(|(path, _)| Path::new(path).strip_prefix(subfolder).ok().map(PathBuf::from));
         let entries = self.folders.iter().filter_map(|folder| fs::read_dir(folder.join(subfolder)).ok()).flatten();
-        let installed = Installed::all().into_iter().flatten().filter_map(|plugin| Some(plugin.profile?.file(&plugin.name)));
+        let installed =
+            Installed::all().into_iter().flatten().filter_map(|plugin| Some(plugin.profile?.file(&plugin.name)));
         let installed = installed.filter(|file| file.starts_with(subfolder)).map(PathBuf::from);
         let paths = built_in.chain(installed).chain(entries.flatten().map(|entry| entry.path()));
         let stems = paths.filter_map(|path| Some(path.file_name()?.to_str()?.strip_suffix(extension)?.to_owned()));
@@ -152,7 +153,9 @@ impl Config {
 }
 
 pub fn is_built_in_profile(name: &str) -> bool {
-    BUILT_IN.iter().any(|(path, _)| path.strip_suffix(".toml").and_then(|path| path.split_once(".d/")).is_some_and(|it| it.1 == name))
+    BUILT_IN.iter().any(|(path, _)| {
+        path.strip_suffix(".toml").and_then(|path| path.split_once(".d/")).is_some_and(|it| it.1 == name)
+    })
 }
 
 /// Whether a word can name a file of ours without becoming a path.

@@ -90,7 +90,8 @@ fn turn(trial: &mut Trial, cases: &Cases, recording: &Recording, update: bool) -
 }
 
 fn screen(trial: &Trial, cases: &Cases, case: &ScreenCase) -> Result<()> {
-    let output = cases.bytes(&format!("screens/{}", case.file)).ok_or_else(|| Error::failed("there is no such file"))?;
+    let output =
+        cases.bytes(&format!("screens/{}", case.file)).ok_or_else(|| Error::failed("there is no such file"))?;
     if ![case.cols, case.rows].iter().all(|side| (2..=1000).contains(side)) {
         return Err(Error::failed("cols and rows go from 2 to 1000"));
     }

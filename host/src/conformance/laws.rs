@@ -7,11 +7,11 @@ use super::trial::{Recording, Trial};
 use crate::config::Grants;
 use crate::error::{Error, Kind, Result};
 use crate::plugin::package::Role;
+use crate::plugin::wit::VendorError;
 use crate::plugin::wit::classifier::{Evidence, Stage};
 use crate::plugin::wit::cli_adapter::{Abilities, Launch, Mode, Request};
 use crate::plugin::wit::hook::{Event, ToolCall};
 use crate::plugin::wit::input_box::Delivery;
-use crate::plugin::wit::VendorError;
 use crate::plugin::{Classifier, InputBox};
 use crate::session::Verdict;
 use crate::turn::Class;
@@ -42,7 +42,12 @@ fn on(what: &str) -> impl Fn(Error) -> Error {
 }
 
 fn recording(trial: &Trial, name: &str, output: impl Into<Vec<u8>>) -> Recording {
-    Recording { name: name.into(), output: output.into(), stderr: Vec::new(), status: if trial.is_api { 200 } else { 0 } }
+    Recording {
+        name: name.into(),
+        output: output.into(),
+        stderr: Vec::new(),
+        status: if trial.is_api { 200 } else { 0 },
+    }
 }
 
 /// A refusal is an answer, and a fault is not.
@@ -59,7 +64,8 @@ fn same_events_however_split(trial: &mut Trial, recordings: &[Recording]) -> Res
         let whole = notation::events(&trial.usual_actions(recording).map_err(on(&recording.name))?);
         let finest = (recording.output.len() + recording.stderr.len()) / 2000 + 1;
         for largest in [finest, finest * 7, finest * 300] {
-            let split = notation::events(&trial.actions(recording, || random.usize(1..=largest)).map_err(on(&recording.name))?);
+            let split =
+                notation::events(&trial.actions(recording, || random.usize(1..=largest)).map_err(on(&recording.name))?);
             let label = format!("in pieces of up to {largest} bytes");
             notation::same(["whole", &label], &whole, &split).map_err(on(&recording.name))?;
         }
@@ -74,7 +80,10 @@ fn no_trap_on_bad_input(trial: &mut Trial, recordings: &[Recording]) -> Result<O
         ("blank lines", b"\n\r\n\n".into()),
         ("bytes that are not UTF-8", b"\xff\xfe\x00\xc3\n{\"type\":\"\xe2\x82\"}\ndata: \xff\n\n\x1b[".into()),
         ("random bytes", std::iter::repeat_with(|| random.u8(..)).take(4096).collect()),
-        ("JSON of other shapes", b"null\n[]\n{}\n7\n\"x\"\n{\"type\":7}\ndata: null\n\ndata: []\n\ndata: {}\n\n".into()),
+        (
+            "JSON of other shapes",
+            b"null\n[]\n{}\n7\n\"x\"\n{\"type\":7}\ndata: null\n\ndata: []\n\ndata: {}\n\n".into(),
+        ),
         ("deeply nested JSON", [b"{\"a\":".as_slice(), &b"[".repeat(50_000), b"\n"].concat()),
         ("a huge line", vec![b'x'; 2 << 20]),
     ];
@@ -105,7 +114,16 @@ fn put_through_every_role(trial: &mut Trial, bytes: &[u8]) -> Result<()> {
         for stage in [Stage::Running, Stage::Completed, Stage::Failed, Stage::Unfinished] {
             for errors in [Vec::new(), vec![error.clone()]] {
                 let (stderr_tail, settings) = (text.into(), trial.settings.clone());
-                classifier.classify(&Evidence { stage, errors, stderr_tail, exit: None, has_answer: false, now_ms: 0, zone: None, settings })?;
+                classifier.classify(&Evidence {
+                    stage,
+                    errors,
+                    stderr_tail,
+                    exit: None,
+                    has_answer: false,
+                    now_ms: 0,
+                    zone: None,
+                    settings,
+                })?;
             }
         }
     }
@@ -117,7 +135,9 @@ fn put_through_every_role(trial: &mut Trial, bytes: &[u8]) -> Result<()> {
     if trial.package.has(Role::Hook) {
         let input = serde_json::json!({ "command": text }).to_string();
         let call = ToolCall { name: "Bash".into(), command: Some(text.clone()), input };
-        for event in [Event::SessionStart, Event::BeforeTool(call), Event::TurnEnd, Event::PostCheckout, Event::Other(text)] {
+        for event in
+            [Event::SessionStart, Event::BeforeTool(call), Event::TurnEnd, Event::PostCheckout, Event::Other(text)]
+        {
             trial.effects(&event, None, "{}".into())?;
         }
     }
@@ -185,8 +205,11 @@ fn answer_never_changes_class(trial: &mut Trial, recordings: &[Recording]) -> Re
     for original in recordings {
         let outcome = trial.outcome(original)?;
         let (answer, output) = (outcome.text.to_string(), String::from_utf8_lossy(&original.output));
-        let saying = |word: &str, text: &str| Recording { output: output.replace(word, text).into(), ..original.clone() };
-        let words = answer.split(|c: char| !c.is_ascii_alphabetic()).filter(|word| word.len() > 2 && outcome.class == Class::Ok);
+        let saying =
+            |word: &str, text: &str| Recording { output: output.replace(word, text).into(), ..original.clone() };
+        let words = answer
+            .split(|c: char| !c.is_ascii_alphabetic())
+            .filter(|word| word.len() > 2 && outcome.class == Class::Ok);
         for word in words.take(8) {
             // The word serves if a harmless one in its place changes the answer and nothing else.
             let harmless = trial.outcome(&saying(word, "zebra"))?;

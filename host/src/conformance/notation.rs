@@ -17,7 +17,10 @@ pub fn events(actions: &[Action]) -> String {
             (_, name, value) => lines.push((name, value)),
         }
     }
-    lines.iter().map(|(name, value)| if value.is_null() { format!("{name}\n") } else { format!("{name} {value}\n") }).collect()
+    lines
+        .iter()
+        .map(|(name, value)| if value.is_null() { format!("{name}\n") } else { format!("{name} {value}\n") })
+        .collect()
 }
 
 fn error(error: &VendorError) -> Value {
@@ -77,7 +80,8 @@ pub fn effect(effect: &Effect) -> String {
 
 /// Fails with a diff unless the lines are the same.
 pub fn same(labels: [&str; 2], expected: &str, found: &str) -> Result<()> {
-    let [expected, found] = [expected, found].map(|text| text.trim_end().lines().map(str::trim_end).collect::<Vec<_>>());
+    let [expected, found] =
+        [expected, found].map(|text| text.trim_end().lines().map(str::trim_end).collect::<Vec<_>>());
     if expected == found {
         return Ok(());
     }

@@ -44,7 +44,8 @@ impl<'a> Trial<'a> {
             true => host.config.api(name).map(|profile| (profile.adapter, profile.classifier, profile.settings)),
             false => host.config.cli(name).map(|profile| (profile.adapter, profile.classifier, profile.settings)),
         };
-        let (adapter, classifier, settings) = if package.profile.is_some() { profile? } else { profile.unwrap_or_default() };
+        let (adapter, classifier, settings) =
+            if package.profile.is_some() { profile? } else { profile.unwrap_or_default() };
         Ok(Self {
             adapter: own(Role::ApiAdapter).or(own(Role::Adapter)).or(adapter),
             classifier: own(Role::Classifier).or(classifier),
@@ -96,6 +97,7 @@ impl<'a> Trial<'a> {
             probed: None,
             hook_command: None,
             trust_folder: false,
+            worktree_of: None,
             settings: self.settings.clone(),
         }
     }
@@ -103,13 +105,18 @@ impl<'a> Trial<'a> {
     /// Starts the adapter, after any probe that it asks for, which prints nothing.
     pub fn start(adapter: &mut CliAdapter, request: cli_adapter::Request) -> Result<Launch> {
         let launch = adapter.start(&request)?;
-        if launch.probe { adapter.start(&cli_adapter::Request { probed: Some(String::new()), ..request }) } else { Ok(launch) }
+        if launch.probe {
+            adapter.start(&cli_adapter::Request { probed: Some(String::new()), ..request })
+        } else {
+            Ok(launch)
+        }
     }
 
     /// What the adapter makes of a recording that arrives in pieces of these sizes.
     pub fn actions(&self, recording: &Recording, mut size: impl FnMut() -> usize) -> Result<Vec<Action>> {
         let mut pieces = |mut rest: &[u8]| -> Vec<Vec<u8>> {
-            std::iter::from_fn(|| rest.split_off(..size().min(rest.len())).filter(|it| !it.is_empty()).map(Vec::from)).collect()
+            std::iter::from_fn(|| rest.split_off(..size().min(rest.len())).filter(|it| !it.is_empty()).map(Vec::from))
+                .collect()
         };
         let (output, stderr) = (pieces(&recording.output), pieces(&recording.stderr));
         let mut actions = if self.is_api {
@@ -125,7 +132,9 @@ impl<'a> Trial<'a> {
             actions
         };
         // The host reads no further than this.
-        let ends = |action: &Action| matches!(action, Action::GiveUp(_)) || self.is_api && matches!(action, Action::TurnOver(_));
+        let ends = |action: &Action| {
+            matches!(action, Action::GiveUp(_)) || self.is_api && matches!(action, Action::TurnOver(_))
+        };
         actions.truncate(actions.iter().position(ends).map_or(usize::MAX, |last| last + 1));
         Ok(actions)
     }
@@ -143,7 +152,8 @@ impl<'a> Trial<'a> {
             settings: self.settings.clone(),
         })?;
         let headers = vec![Pair { name: "content-type".into(), value: "text/event-stream".into() }];
-        let inputs = [Head(api_adapter::Head { status, headers })].into_iter().chain(body.into_iter().map(Body)).chain([End]);
+        let inputs =
+            [Head(api_adapter::Head { status, headers })].into_iter().chain(body.into_iter().map(Body)).chain([End]);
         Ok(inputs.map(|input| adapter.step(&input)).collect::<Result<Vec<_>>>()?.concat())
     }
 
@@ -183,6 +193,16 @@ impl<'a> Trial<'a> {
             return Ok(Vec::new());
         }
         let (session_id, session_folder) = ("session".into(), "/session".into());
-        hook.handle(event, &hook::Context { session_id, role, cwd: "/project".into(), project: "/project".into(), session_folder, settings })
+        hook.handle(
+            event,
+            &hook::Context {
+                session_id,
+                role,
+                cwd: "/project".into(),
+                project: "/project".into(),
+                session_folder,
+                settings,
+            },
+        )
     }
 }

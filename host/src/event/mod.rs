@@ -26,7 +26,7 @@ kinds! {
     PluginLoad "plugin_load", SpawnArgs "spawn_args", Spawn "spawn", Stdout "stdout", Stderr "stderr", Chunk "chunk",
     Tool "tool", Retry "retry", Heartbeat "heartbeat", HttpRequest "http_request", HttpResponse "http_response",
     Exit "exit", Complete "complete", Classify "classify", BreakerState "breaker_state",
-    CooldownState "cooldown_state", Turn "turn", Error "error", Vendor "vendor",
+    CooldownState "cooldown_state", Turn "turn", Step "step", Error "error", Vendor "vendor",
 }
 
 impl Kind {

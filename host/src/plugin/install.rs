@@ -26,14 +26,21 @@ pub fn rights(package: &Package) -> Result<BTreeSet<String>> {
         let accounts = profile.accounts.values().flat_map(|account| &account.env);
         let set = profile.env.iter().chain(accounts).filter_map(|(name, value)| Some((name, value.0.as_ref()?)));
         rights.extend(set.map(|(name, value)| format!("variable: sets {name}={value}")));
-        rights.extend(offline.env.iter().map(|(name, value)| format!("variable: sets {name}={value} for offline checks")));
-        rights.extend(offline.files.iter().map(|(name, text)| format!("file: writes {name} for offline checks: {text}")));
+        rights.extend(
+            offline.env.iter().map(|(name, value)| format!("variable: sets {name}={value} for offline checks")),
+        );
+        rights
+            .extend(offline.files.iter().map(|(name, text)| format!("file: writes {name} for offline checks: {text}")));
         rights.extend(profile.grants.variables.iter().map(|name| format!("variable: may read and set {name}")));
         rights.extend(profile.read_as_written.iter().map(|path| format!("file: may read {path}")));
         plugins = vec![profile.adapter, profile.classifier, profile.input_box];
     } else if let Some(kind) = kind {
         // The profile is there, and wrong.
-        if kind == ProfileKind::Api { config.api(&package.name).map(drop) } else { config.cli(&package.name).map(drop) }?;
+        if kind == ProfileKind::Api {
+            config.api(&package.name).map(drop)
+        } else {
+            config.cli(&package.name).map(drop)
+        }?;
     }
     for plugin in plugins.into_iter().flatten() {
         match plugin {
@@ -77,7 +84,8 @@ pub fn remove(name: &str) -> Result<()> {
 fn change(act: impl FnOnce() -> std::io::Result<()>) -> Result<()> {
     let folder = folders::plugins()?;
     let failed = format_args!("cannot write in {}", folder.display());
-    let _lock = files::create_private_folder(&folder).and_then(|()| files::lock(&folder.join("lock"))).or_fail(failed)?;
+    let _lock =
+        files::create_private_folder(&folder).and_then(|()| files::lock(&folder.join("lock"))).or_fail(failed)?;
     act().or_fail(failed)?;
     // A record that cannot be read may still need its component.
     if let Ok(used) = Installed::all().into_iter().map(|record| record?.component()).collect::<Result<Vec<_>>>() {

@@ -147,7 +147,7 @@ impl LaunchError {
     }
 
     /// `found` is the program's file, if the search got that far.
-    pub(super) fn of_program(command: &Command, found: Option<&Path>, error: &io::Error) -> Self {
+    pub fn of_program(command: &Command, found: Option<&Path>, error: &io::Error) -> Self {
         let hint = match (error.raw_os_error(), found.filter(|path| path.exists()).map(Path::display)) {
             (Some(libc::ENOENT), None) => Some("install it, or give its path as the profile's `command`".into()),
             (Some(libc::ENOENT), Some(path)) => {

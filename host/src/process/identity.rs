@@ -43,6 +43,21 @@ pub struct Identity {
     pub boot: u32,
 }
 
+/// An identity as it was stored, which anything may have changed since.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Recorded {
+    pub pid: i64,
+    pub started: u64,
+    pub boot: u32,
+}
+
+pub enum Presence {
+    Alive(Identity),
+    Gone,
+    /// The number is no process's, or another's.
+    Foreign(String),
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

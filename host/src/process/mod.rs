@@ -8,7 +8,7 @@ mod unix;
 mod waiter;
 
 pub use command::{Command, LaunchError, Status, locate};
-pub use identity::{Identity, Pid};
+pub use identity::{Identity, Pid, Presence, Recorded};
 pub use program::{Happening, Program};
 pub use run::{Finished, run};
 pub use unix::{

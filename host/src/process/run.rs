@@ -41,7 +41,8 @@ pub fn run(
     let mut program = waiter.finish(Program::start(Supervisor::start()?, command, false, scratch))?;
     program.write(input.into());
     program.close_stdin();
-    let (deadline, mut streams, mut stdout_bytes) = (Instant::now() + limit, [Vec::new(), Vec::new()], 0);
+    waiter.newly_paused();
+    let (mut deadline, mut streams, mut stdout_bytes) = (Instant::now() + limit, [Vec::new(), Vec::new()], 0);
     let status = loop {
         let (stream, bytes) = match waiter.wait(program.next(Some(deadline))).map_err(Error::cancelled)? {
             Happening::Ended(status) => break status,
@@ -49,6 +50,9 @@ pub fn run(
             Happening::Stderr(bytes) => (1, bytes),
             Happening::Alarm => (1, Vec::new()),
         };
+        if Instant::now() >= deadline {
+            deadline += waiter.newly_paused();
+        }
         if Instant::now() >= deadline {
             return Err(Error::failed(format!("{} did not end within {}", command.program, text::duration(limit))));
         }

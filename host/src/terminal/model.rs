@@ -88,6 +88,13 @@ impl Model {
         dump
     }
 
+    /// What gives another model all that a plugin can see of this one.
+    pub fn recording(&self) -> String {
+        let title = format!("2;{}", self.title());
+        let sequences = self.status_sequences().chain([title.as_str()]);
+        sequences.fold(self.dump(), |all, sequence| all + "\x1b]" + sequence + "\x07")
+    }
+
     /// What puts the cursor on a new row under the screen's text, after `undo`.
     pub fn leave(&self) -> String {
         let (screen, used) = (

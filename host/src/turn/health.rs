@@ -182,24 +182,26 @@ impl Health {
             .find(|it| it.vendor == subject.vendor && it.account == subject.account && it.model == subject.model)
     }
 
+    /// Why a subject is to be left alone now, if it is.
+    pub fn hold(&self, subject: &Subject) -> Option<Hold> {
+        if let Some(&Cooldown { class, until, .. }) = self.cooldown(subject) {
+            return Some(Hold { class, reason: format!("it is cooling down after {class}"), until });
+        }
+        let breaker = self.breaker(subject);
+        let until = breaker.open_until.filter(|&until| until > Timestamp::now())?;
+        let reason = format!("its breaker is open after {} failures in a row", breaker.failures);
+        Some(Hold { class: breaker.last_class.unwrap_or_default(), reason, until })
+    }
+
     /// Says whether a turn may go ahead. A half-open breaker lets one through, and holds the others meanwhile.
     pub fn admit(subject: &Subject, settings: &HealthSettings) -> Result<Option<Hold>> {
         let (_, hold) = Self::update(|health| {
-            if let Some(cooldown) = health.cooldown(subject) {
-                return Some(Hold {
-                    class: cooldown.class,
-                    reason: format!("it is cooling down after {}", cooldown.class),
-                    until: cooldown.until,
-                });
-            }
-            let known = health.breaker(subject);
-            let (breaker, until) = (health.breakers.iter_mut().find(|breaker| **breaker == known)?, known.open_until?);
-            if until <= Timestamp::now() {
-                breaker.open_until = Some(Timestamp::now() + settings.open_for.0);
-                return None;
-            }
-            let reason = format!("its breaker is open after {} failures in a row", known.failures);
-            Some(Hold { class: known.last_class.unwrap_or_default(), reason, until })
+            let (hold, known) = (health.hold(subject), health.breaker(subject));
+            let half_open = health.breakers.iter_mut().filter(|breaker| hold.is_none() && **breaker == known);
+            half_open
+                .filter_map(|breaker| breaker.open_until.as_mut())
+                .for_each(|until| *until = Timestamp::now() + settings.open_for.0);
+            hold
         })?;
         Ok(hold)
     }

@@ -200,6 +200,7 @@ impl Vendor {
             probed: self.probed.clone(),
             hook_command: hook_command.clone(),
             trust_folder: request.trust_folder,
+            worktree_of: request.worktree_of.as_ref().map(|folder| folder.to_string_lossy().into_owned()),
             settings: self.settings.clone(),
         })?;
         for Pair { name, value } in launch.variables {

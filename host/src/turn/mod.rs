@@ -3,6 +3,7 @@
 mod agent;
 mod answer;
 mod api;
+mod budget;
 mod conversation;
 mod endpoint;
 mod fallback;
@@ -22,11 +23,12 @@ use std::time::Duration;
 pub use crate::plugin::wit::cli_adapter::Mode;
 pub use agent::{Agent, end_program};
 pub use api::Api;
+pub use budget::Budget;
 pub use conversation::Conversation;
 pub use fallback::{Candidate, first_to_answer};
 pub use health::{Breaker, Cooldown, Health, Subject, wait_until};
 pub use invocation::{Invocation, Vendor};
-pub use outcome::{Class, Outcome};
+pub use outcome::{Class, Outcome, Usage};
 pub use recorded::Recorded;
 pub use request::{ApiOptions, Executor, Limits, MAX_PROMPT_BYTES, Permission, Request, check_prompt};
 use tokio::sync::mpsc::Sender;
@@ -81,6 +83,8 @@ pub enum Notice<'a> {
     Tool(Option<&'a str>),
     Retry(&'a str),
     Warning(&'a str),
+    /// The conversation's id, the usage or the cost has changed.
+    Progress(&'a Outcome),
     /// A line of the program's stderr, or a heartbeat.
     Diagnostic(&'a str),
 }
@@ -98,6 +102,7 @@ pub struct Audience {
     /// Whether to show stderr and heartbeats.
     pub diagnose: bool,
     pub capture: Capture,
+    pub budget: Budget,
 }
 
 impl Default for Audience {
@@ -111,6 +116,7 @@ impl Default for Audience {
             chunks: false,
             diagnose: false,
             capture: Capture::Nothing,
+            budget: Budget::default(),
         }
     }
 }

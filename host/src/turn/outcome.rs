@@ -82,6 +82,26 @@ pub struct Usage {
     pub reasoning_tokens: Option<u64>,
 }
 
+impl Usage {
+    pub fn tokens(&self) -> u64 {
+        self.input_tokens.saturating_add(self.output_tokens)
+    }
+}
+
+impl std::ops::Add for Usage {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        let sum = |parts: [Option<u64>; 2]| parts.into_iter().flatten().reduce(u64::saturating_add);
+        Self {
+            input_tokens: self.input_tokens.saturating_add(other.input_tokens),
+            output_tokens: self.output_tokens.saturating_add(other.output_tokens),
+            cached_input_tokens: sum([self.cached_input_tokens, other.cached_input_tokens]),
+            reasoning_tokens: sum([self.reasoning_tokens, other.reasoning_tokens]),
+        }
+    }
+}
+
 #[derive(Serialize)]
 pub struct Denial {
     pub tool: String,

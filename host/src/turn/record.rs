@@ -62,6 +62,7 @@ pub struct Text {
 
 impl<'r, 'h> Record<'r, 'h> {
     pub fn new(runner: &'r mut Runner<'h>, judge: &'r mut Judge, limits: Limits, outcome: Outcome) -> Self {
+        runner.waiter.newly_paused();
         let (now, chunks) = (Instant::now(), RedactedStream::new(runner.host.log.redactor.clone()));
         Self {
             runner,
@@ -120,7 +121,9 @@ impl<'r, 'h> Record<'r, 'h> {
         let mut alarm = now + Duration::from_secs(86_400);
         for (deadline, stop) in timeout.into_iter().chain(silence) {
             if deadline <= now {
-                return Err(stop);
+                let paused = self.runner.waiter.newly_paused();
+                (self.started, self.last_heard) = (self.started + paused, self.last_heard + paused);
+                return if paused.is_zero() { Err(stop) } else { self.check_clocks() };
             }
             alarm = alarm.min(deadline);
         }
@@ -147,6 +150,7 @@ impl<'r, 'h> Record<'r, 'h> {
     }
 
     pub fn take(&mut self, event: Event) -> Result<(), Stop> {
+        let is_progress = matches!(event, Event::Conversation(_) | Event::Usage(_) | Event::Cost(_));
         match event {
             Event::Text(text) => self.take_text(text)?,
             Event::NewMessage => {
@@ -180,7 +184,11 @@ impl<'r, 'h> Record<'r, 'h> {
                 self.log(Kind::Vendor, || json!({ "name": other.name, "content": self.safe(&other.payload) }))
             }
         }
-        Ok(())
+        if !is_progress {
+            return Ok(());
+        }
+        self.notify(Notice::Progress(&self.outcome));
+        self.runner.audience.budget.overrun(&self.outcome).map_or(Ok(()), |why| Err(Stop::TooLarge(why)))
     }
 
     /// The vendor ended the turn.

@@ -112,6 +112,8 @@ pub struct Request {
     pub conversation: bool,
     /// Whether the folder is our own, so that the vendor's trust checks are waived.
     pub trust_folder: bool,
+    /// The folder that `cwd` is a worktree's copy of.
+    pub worktree_of: Option<PathBuf>,
     /// The role that the project's guards see.
     pub role: Option<String>,
     pub no_guards: bool,

@@ -39,7 +39,7 @@ impl CliAdapter for Client {
             version_arguments: Vec::new(),
             ..Description::new(
                 OutputKind::Structured,
-                Abilities::all() - Abilities::SYSTEM_PROMPT - Abilities::INTERACTIVE,
+                Abilities::all() - Abilities::SYSTEM_PROMPT - Abilities::INTERACTIVE - Abilities::RUNNING_COST,
             )
         })
     }

@@ -26,7 +26,7 @@ pub fn describe() -> Description {
             events: strings(&["SessionStart", "PreToolUse", "Stop", "StopFailure"]),
             note: None,
         }),
-        ..Description::new(OutputKind::Structured, Abilities::all())
+        ..Description::new(OutputKind::Structured, Abilities::all() - Abilities::RUNNING_COST)
     }
 }
 

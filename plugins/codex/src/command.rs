@@ -14,7 +14,7 @@ pub const RETRY_LOG: &str = "codex_core::responses_retry";
 
 pub fn describe() -> Description {
     // A write that the sandbox refuses leaves no event, so denials cannot be told.
-    let abilities = Abilities::all() - Abilities::DENIALS - Abilities::COST;
+    let abilities = Abilities::all() - Abilities::DENIALS - Abilities::COST - Abilities::RUNNING_COST;
     Description {
         efforts: Some(strings(&["none", "minimal", "low", "medium", "high", "xhigh", "max"])),
         permissions: vec![Permission::ReadOnly, Permission::Edit, Permission::Full],

@@ -13,7 +13,7 @@ struct Demo;
 
 impl CliAdapter for Demo {
     fn describe(_settings: &str) -> Result<Description, Refusal> {
-        let abilities = Abilities::all() - Abilities::COST;
+        let abilities = Abilities::all() - Abilities::COST - Abilities::RUNNING_COST;
         Ok(Description {
             efforts: Some(strings(&["low", "medium", "high"])),
             permissions: vec![Permission::ReadOnly, Permission::Edit, Permission::Full],

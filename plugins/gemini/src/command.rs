@@ -5,6 +5,8 @@ use launcher_sdk::questions::{self, Unanswered};
 use launcher_sdk::{Permission, Refusal, Subject};
 use serde_json::json;
 
+use crate::trust;
+
 const SETTINGS_VARIABLE: &str = "GEMINI_CLI_SYSTEM_SETTINGS_PATH";
 const SYSTEM_SETTINGS: &str = "/etc/gemini-cli/settings.json";
 /// Gemini CLI silently drops what comes after this much of stdin.
@@ -14,8 +16,11 @@ pub fn describe() -> Description {
     Description {
         efforts: Some(strings(&["low", "medium", "high"])),
         permissions: vec![Permission::ReadOnly, Permission::Edit, Permission::Full],
-        variables: strings(&[SETTINGS_VARIABLE]),
-        ..Description::new(OutputKind::Structured, Abilities::all() - Abilities::SYSTEM_PROMPT - Abilities::COST)
+        variables: strings(&[SETTINGS_VARIABLE, trust::FILE_VARIABLE, trust::HOME_VARIABLE]),
+        ..Description::new(
+            OutputKind::Structured,
+            Abilities::all() - Abilities::SYSTEM_PROMPT - Abilities::COST - Abilities::RUNNING_COST,
+        )
     }
 }
 
@@ -50,7 +55,7 @@ pub fn build(request: &Request, launch: &mut Launch) -> Result<(), Refusal> {
             launch.permission_flags(&["--approval-mode", "default"]);
         }
     }
-    if request.trust_folder {
+    if request.trust_folder || trust::is_inherited(request)? {
         launch.flags(&["--skip-trust"]);
     }
     launch.option("--model", request.model.as_deref());

@@ -4,5 +4,6 @@ mod command;
 mod errors;
 mod events;
 mod screen;
+mod trust;
 
 launcher_sdk::export!(cli_adapter: events::Gemini, classifier: errors::Errors, input_box: screen::Composer);

@@ -24,7 +24,8 @@ impl CliAdapter for Unlawful {
         Ok(Description::new(OutputKind::Structured, Abilities::MODEL))
     }
 
-    fn start(request: Request, launch: &mut Launch, _out: &mut Actions) -> Result<Self, Refusal> {
+    fn start(request: Request, launch: &mut Launch, out: &mut Actions) -> Result<Self, Refusal> {
+        out.close_stdin();
         let law = text(&json::value(&request.settings)["breaks"]).to_owned();
         match law.as_str() {
             "prompt-is-never-a-flag" => launch.flags(&["--prompt", &request.prompt]),

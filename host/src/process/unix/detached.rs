@@ -10,7 +10,7 @@ use std::time::Duration;
 use rustix::process::Signal;
 
 use super::system;
-use crate::process::{Identity, Pid};
+use crate::process::{Identity, Pid, Presence, Recorded};
 
 /// Starts this binary again, gives it its input, and returns the first line that it prints.
 pub fn start_detached(arguments: &[&str], input: &[u8]) -> io::Result<String> {
@@ -43,7 +43,27 @@ impl Identity {
 
     /// This process and its descendants.
     pub fn family(self) -> Vec<Pid> {
-        system::family(|found| found.identity == self).into_iter().map(|member| member.identity.pid).collect()
+        self.members().into_iter().map(|member| member.pid).collect()
+    }
+
+    /// The same, parents first.
+    pub fn members(self) -> Vec<Self> {
+        system::family(|found| found.identity == self).into_iter().map(|member| member.identity).collect()
+    }
+
+    /// The other processes that started with this variable, and their descendants.
+    pub fn marked(name: &str, value: &str) -> Vec<Self> {
+        let (entry, own) = (format!("{name}={value}"), Self::own());
+        let members = system::family(|found| system::started_with(found.identity.pid, &entry));
+        members.into_iter().map(|member| member.identity).filter(|&member| Some(member) != own).collect()
+    }
+
+    pub fn freeze(self, frozen: bool) {
+        system::signal(self, if frozen { Signal::STOP } else { Signal::CONT });
+    }
+
+    pub fn await_end(self, patience: Duration) {
+        system::await_end(self, patience);
     }
 
     /// Asks the process to stop, and waits. If that takes too long, it is killed.
@@ -53,6 +73,28 @@ impl Identity {
         if !system::await_end(self, patience) {
             system::signal(self, Signal::KILL);
             system::await_end(self, patience);
+        }
+    }
+}
+
+impl Recorded {
+    pub fn own() -> crate::error::Result<Self> {
+        let own = Identity::own().ok_or_else(|| crate::error::Error::failed("cannot read this process's identity"))?;
+        Ok(Self { pid: own.pid.get().into(), started: own.started, boot: own.boot })
+    }
+
+    /// Looks, and sends nothing.
+    pub fn presence(self) -> Presence {
+        let identity = match Pid::try_from(self.pid) {
+            Ok(pid) => Identity { pid, started: self.started, boot: self.boot },
+            Err(why) => return Presence::Foreign(why),
+        };
+        match system::process(identity.pid) {
+            Some(found) if found.identity != identity => {
+                Presence::Foreign(format!("{} is now another process", self.pid))
+            }
+            Some(found) if !found.zombie => Presence::Alive(identity),
+            _ => Presence::Gone,
         }
     }
 }

@@ -117,6 +117,12 @@ pub fn await_end(identity: Identity, patience: Duration) -> bool {
     true
 }
 
+/// Whether `NAME=VALUE` was in a process's environment when it started.
+pub fn started_with(pid: Pid, entry: &str) -> bool {
+    fs::read(format!("/proc/{pid}/environ"))
+        .is_ok_and(|all| all.split(|&byte| byte == 0).any(|it| it == entry.as_bytes()))
+}
+
 pub fn cwd(pid: Pid) -> Option<PathBuf> {
     fs::read_link(format!("/proc/{pid}/cwd")).ok()
 }

@@ -171,7 +171,7 @@ impl Keeper {
             Message::Request(Request::Deliver(delivery), reply) => self.door.enqueue(delivery, reply, &mut self.watch),
             Message::Request(Request::Read(view), reply) => {
                 let screen = if let View::Ansi = view {
-                    self.model.dump()
+                    self.model.recording()
                 } else {
                     self.model.text(matches!(view, View::WithHistory))
                 };

@@ -1,0 +1,163 @@
+//! What a user does to the queue.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use jiff::Timestamp;
+
+use super::Queue;
+use super::git::Git;
+use super::item::{Item, Spec, State, Step};
+use super::pass::{Signals, release};
+use crate::config::folders;
+use crate::error::{Error, Result};
+use crate::hook::Project;
+use crate::plugin::wit::cli_adapter::Abilities;
+use crate::process::{Identity, Presence, Recorded, Waiter};
+use crate::text;
+use crate::turn::{Host, Permission, Request, Vendor};
+
+/// Refuses what the vendor could not honour, and warns of what will not be as the user may expect.
+pub fn add(queue: &Queue, host: &Host, mut spec: Spec, after: Option<i64>) -> Result<i64> {
+    let warn = |message: String| (host.warn)(&Error::failed(message));
+    host.config.briefed(spec.role.as_deref(), "")?;
+    let (profile, request) = spec.chain(&host.config)?.swap_remove(0);
+    let vendor = Vendor::load(host, profile, Request { no_project: true, ..request })?;
+    if spec.permission.is_none() && vendor.description.permissions.contains(&Permission::Edit.into()) {
+        spec.permission = Some(Permission::Edit);
+    }
+    spec.permission = spec.permission.or(vendor.request.permission);
+    match (spec.budget.max_usd, &spec.vendor) {
+        (Some(_), name) if !vendor.can(Abilities::COST) => {
+            warn(format!("`{name}` never reports cost, so --max-cost cannot stop it; --max-tokens and --timeout may"))
+        }
+        (Some(_), name) if !vendor.can(Abilities::RUNNING_COST) => warn(format!(
+            "`{name}` reports cost only at the end of a turn, so --max-cost parks the item then, and cannot stop the turn sooner"
+        )),
+        _ => {}
+    }
+    if spec.budget.max_tokens.is_some() {
+        warn(
+            "--max-tokens acts when the vendor reports usage, which may be only at the end of a turn, or never".into(),
+        );
+    }
+    let mut waiter = Waiter::new()?;
+    let mut git = Git::new(&mut waiter, Path::new("."));
+    let head = git.commit_of("HEAD")?.ok_or_else(|| Error::refused("the repository has no commit to start from"))?;
+    spec.start = git.ask(&["symbolic-ref", "-q", "HEAD"])?.unwrap_or(head);
+    spec.subfolder = git.run(&["rev-parse", "--show-prefix"])?.into();
+    if !git.run(&["status", "--porcelain", "--untracked-files=no"])?.is_empty() {
+        warn("the item starts from the branch's last commit, without your uncommitted changes".into());
+    }
+    Project::find(&std::env::current_dir().unwrap_or_default())?.1.into_iter().for_each(warn);
+    let first_line = spec.prompt.lines().find(|line| !line.trim().is_empty()).unwrap_or_default();
+    let title = text::one_line(&host.log.redactor.redact(first_line), 72);
+    let worktrees = std::fs::canonicalize(folders::state("worktrees")?).unwrap_or_default();
+    let id = queue.alone(|| {
+        after.map(|id| queue.item(id)).transpose()?;
+        let id = queue.insert(&spec)?;
+        // No branch or folder of the user's, or of an earlier queue, can have this name.
+        let name = format!("{id}-{:08x}", fastrand::u32(..));
+        let (branch, worktree) = (format!("autopilot/{name}"), worktrees.join(name));
+        let mut item = Item { id, vendor: spec.vendor.clone(), title, after, branch, worktree, ..Item::default() };
+        after.into_iter().for_each(|earlier| item.set(State::Waiting, format!("after item {earlier}")));
+        queue.save(&item).map(|()| id)
+    })?;
+    queue.ring();
+    Ok(id)
+}
+
+fn alive(process: Option<Recorded>) -> Option<Identity> {
+    match process?.presence() {
+        Presence::Alive(identity) => Some(identity),
+        Presence::Gone | Presence::Foreign(_) => None,
+    }
+}
+
+fn worker_of(item: &Item) -> Option<Identity> {
+    alive(item.worker.as_ref().map(|worker| worker.process))
+}
+
+/// Freezes or thaws a worker and its descendants, until none has started another meanwhile.
+fn freeze(signals: &dyn Signals, worker: Identity, frozen: bool) {
+    let mut done = HashSet::new();
+    while let fresh @ [_, ..] = &worker.members().into_iter().filter(|&it| done.insert(it)).collect::<Vec<_>>()[..] {
+        fresh.iter().for_each(|&member| signals.freeze(member, frozen));
+        if !frozen {
+            break;
+        }
+    }
+}
+
+pub fn set_paused(queue: &Queue, signals: &dyn Signals, paused: bool) -> Result<()> {
+    if !paused {
+        // The pause's length is stored first, so that no thawed worker finds its time up.
+        queue.change_settings(|settings| {
+            settings.paused_for += settings
+                .paused_since
+                .take()
+                .map(|since| Timestamp::now().duration_since(since).unsigned_abs())
+                .unwrap_or_default();
+        })?;
+    }
+    // As the only writer, so that no worker is frozen while it holds the database.
+    queue.alone(|| {
+        let mut settings = queue.settings()?;
+        settings.paused_since = paused.then(|| settings.paused_since.unwrap_or_else(Timestamp::now));
+        queue.live()?.iter().filter_map(worker_of).for_each(|worker| freeze(signals, worker, paused));
+        queue.save_settings(&settings)
+    })?;
+    queue.ring();
+    Ok(())
+}
+
+fn end_worker(queue: &Queue, signals: &dyn Signals, item: &Item) -> Result<()> {
+    if let Some(worker) = worker_of(item) {
+        freeze(signals, worker, false);
+        signals.end(worker);
+    }
+    let item = queue.item(item.id)?;
+    if item.worker.is_some() { release(queue, signals, &item).map(drop) } else { Ok(()) }
+}
+
+/// Ends the loop and the workers. Their items go on from the same step at a later pass.
+pub fn stop(queue: &Queue, signals: &dyn Signals) -> Result<()> {
+    alive(queue.settings()?.looping).into_iter().for_each(|looping| signals.end(looping));
+    stop_workers(queue, signals)
+}
+
+pub(super) fn stop_workers(queue: &Queue, signals: &dyn Signals) -> Result<()> {
+    queue.live()?.iter().try_for_each(|item| end_worker(queue, signals, item))
+}
+
+pub fn cancel(queue: &Queue, signals: &dyn Signals, id: i64) -> Result<()> {
+    let item = queue.change(id, |item| match item.state {
+        State::Done => Err(Error::refused(format!("item {id} is already done"))),
+        _ => {
+            item.set(State::Cancelled, None);
+            Ok(())
+        }
+    })?;
+    end_worker(queue, signals, &item)?;
+    queue.ring();
+    Ok(())
+}
+
+/// Queues an item again. Work that did not pass goes back to its agent, with the reason.
+pub fn retry(queue: &Queue, id: i64) -> Result<()> {
+    queue.change(id, |item| {
+        if !matches!(item.state, State::Parked | State::Cancelled | State::Waiting) || item.cleaned {
+            let state = if item.cleaned { "cleaned away".into() } else { item.state.to_string() };
+            return Err(Error::refused(format!("item {id} is {state}"))
+                .hint("only a parked, cancelled or waiting item is retried"));
+        }
+        if item.step == Step::Check && item.state == State::Parked {
+            (item.step, item.setback) = (Step::Turn, item.reason.clone());
+        }
+        (item.failures, item.crashes) = (0, item.crashes.min(1));
+        item.set(State::Ready, None);
+        Ok(())
+    })?;
+    queue.ring();
+    Ok(())
+}

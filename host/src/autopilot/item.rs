@@ -1,0 +1,150 @@
+//! What is stored of one item.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::config::{CliProfile, Config};
+use crate::error::Result;
+use crate::process::Recorded;
+use crate::turn::{Budget, Candidate, Limits, Permission, Request, Usage};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum State {
+    #[default]
+    Ready,
+    Waiting,
+    Building,
+    Done,
+    Parked,
+    Cancelled,
+}
+
+impl std::fmt::Display for State {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        self.serialize(formatter)
+    }
+}
+
+/// The next thing to do. Each can be done again after a crash.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Step {
+    #[default]
+    Worktree,
+    Script,
+    Turn,
+    Check,
+    Commit,
+}
+
+/// What was asked for. It never changes.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Spec {
+    pub vendor: String,
+    pub prompt: String,
+    pub model: Option<String>,
+    pub effort: Option<String>,
+    pub account: Option<String>,
+    pub role: Option<String>,
+    pub permission: Option<Permission>,
+    pub check: Option<String>,
+    pub budget: Budget,
+    pub timeout: Option<Duration>,
+    pub fallback: Vec<Candidate>,
+    pub no_guards: bool,
+    pub config_dir: Option<PathBuf>,
+    /// The branch or commit to start from, unless it comes after another item.
+    pub start: String,
+    /// The folder of the repository in which it was added.
+    pub subfolder: PathBuf,
+}
+
+impl Spec {
+    /// The request for the vendor, and for each fallback.
+    pub fn chain(&self, config: &Config) -> Result<Vec<(CliProfile, Request)>> {
+        let request = Request {
+            model: self.model.clone(),
+            effort: self.effort.clone(),
+            permission: self.permission,
+            role: self.role.clone(),
+            no_guards: self.no_guards,
+            limits: Limits { timeout: self.timeout, ..Limits::default() },
+            ..Request::default()
+        };
+        request.with_fallback(config, &self.vendor, self.account.as_deref(), &self.fallback)
+    }
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Worker {
+    pub process: Recorded,
+    /// In the environment of all that it starts, which can thus be found after its death.
+    pub mark: String,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Item {
+    #[serde(skip)]
+    pub id: i64,
+    pub state: State,
+    pub reason: Option<String>,
+    pub vendor: String,
+    /// The start of the prompt.
+    pub title: String,
+    pub after: Option<i64>,
+    pub not_before: Option<Timestamp>,
+    pub worker: Option<Worker>,
+    pub step: Step,
+    pub branch: String,
+    pub worktree: PathBuf,
+    pub attempts: u32,
+    /// Transient failures since it was added or retried.
+    pub failures: u32,
+    /// Deaths of its worker in the present step.
+    pub crashes: u32,
+    pub usage: Usage,
+    pub cost_usd: Option<f64>,
+    /// The vendor, and its conversation's id.
+    pub conversation: Option<(String, String)>,
+    /// Why the last turn was not the end of it, to tell the agent.
+    pub setback: Option<String>,
+    pub answer: Option<String>,
+    /// The commit that it started from.
+    pub base: Option<String>,
+    /// The worktree's content after the project's script, after the turn, and after the commit.
+    pub prepared_tree: Option<String>,
+    pub worked_tree: Option<String>,
+    pub final_tree: Option<String>,
+    pub commit: Option<String>,
+    pub merged: bool,
+    pub cleaned: bool,
+}
+
+impl Item {
+    pub fn set(&mut self, state: State, reason: impl Into<Option<String>>) {
+        (self.state, self.reason, self.not_before) = (state, reason.into(), None);
+    }
+
+    pub fn park(&mut self, reason: impl ToString) {
+        self.set(State::Parked, reason.to_string());
+    }
+
+    pub fn wait(&mut self, until: Timestamp, reason: String) {
+        self.set(State::Waiting, reason);
+        self.not_before = Some(until);
+    }
+
+    pub fn is_queued(&self) -> bool {
+        matches!(self.state, State::Ready | State::Waiting) && self.worker.is_none()
+    }
+
+    /// Whether a pass has to look at it.
+    pub fn is_live(&self) -> bool {
+        self.is_queued() || self.state == State::Building || self.worker.is_some()
+    }
+}

@@ -1,0 +1,103 @@
+//! Makes a pass whenever something happens, and sleeps in between.
+
+use std::collections::HashSet;
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::thread;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::control::stop_workers;
+use super::item::Item;
+use super::{Queue, System, pass};
+use crate::error::{Context, Error, Result};
+use crate::files;
+use crate::process::{self, Presence, Recorded, Waiter, local};
+use crate::turn::wait_until;
+
+/// The first argument that makes this binary a background loop.
+pub const LOOP_COMMAND: &str = "__loop";
+const LONGEST_SLEEP: Duration = Duration::from_secs(86_400);
+const AFTER_A_FAILED_PASS: Duration = Duration::from_secs(5);
+const RUNNING: &str = "running";
+
+#[derive(Serialize, Deserialize)]
+struct Order {
+    queue: PathBuf,
+    until_idle: bool,
+}
+
+pub fn start_loop(queue: &Queue, until_idle: bool) -> Result<()> {
+    let order =
+        serde_json::to_vec(&Order { queue: queue.folder.clone(), until_idle }).or_fail("cannot start the loop")?;
+    match process::start_detached(&[LOOP_COMMAND], &order).or_fail("cannot start the loop")?.trim() {
+        RUNNING => Ok(()),
+        "" => Err(Error::failed("the loop ended at once")),
+        why => Err(Error::refused(why)),
+    }
+}
+
+/// The background loop's own process.
+pub fn serve_loop() -> Result<()> {
+    process::leave_parent().or_fail("cannot detach")?;
+    let Order { queue, until_idle } = serde_json::from_reader(io::stdin()).or_fail("cannot read the order")?;
+    let tell = |line: &str| drop(writeln!(io::stdout(), "{line}"));
+    let ran = Queue::open(queue).and_then(|queue| run_loop(&queue, until_idle, || tell(RUNNING), |_| ()));
+    ran.inspect_err(|error| tell(&error.message))
+}
+
+/// Runs until it is stopped or, if asked, until nothing can go on without a person. `report` is given each pass's result.
+pub fn run_loop(
+    queue: &Queue,
+    until_idle: bool,
+    started: impl FnOnce(),
+    mut report: impl FnMut(Result<Vec<Item>>),
+) -> Result<()> {
+    let lock = files::private_file()
+        .create(true)
+        .append(true)
+        .open(queue.folder.join("loop.lock"))
+        .or_fail("cannot lock the queue")?;
+    lock.try_lock().map_err(|_| Error::refused("a loop is already running here; `launcher autopilot stop` ends it"))?;
+    let (mut waiter, own) = (Waiter::new()?, Recorded::own()?);
+    let doorbell = waiter.finish(async { local::Listener::bind(&queue.doorbell()) }).or_fail("cannot listen")?;
+    queue.change_settings(|settings| settings.looping = Some(own))?;
+    started();
+    let mut watched = HashSet::new();
+    loop {
+        let passed = pass(queue, &System).and_then(|_| queue.live());
+        let mut sleep = AFTER_A_FAILED_PASS;
+        if let Ok(live) = &passed {
+            let goes_on = |item: &Item| {
+                item.is_live() && (item.state != super::State::Waiting || item.not_before.is_some())
+                    || item
+                        .after
+                        .is_some_and(|id| queue.item(id).is_ok_and(|earlier| earlier.state == super::State::Done))
+            };
+            if until_idle && !live.iter().any(goes_on) {
+                report(passed);
+                return Ok(());
+            }
+            sleep = live.iter().filter_map(|item| item.not_before).min().map_or(LONGEST_SLEEP, wait_until);
+            let workers: HashSet<_> = live.iter().filter_map(|item| Some(item.worker.as_ref()?.process)).collect();
+            workers.difference(&watched).for_each(|&worker| ring_at_end(worker, queue.doorbell()));
+            watched = workers;
+        }
+        report(passed);
+        if let Err(signal) = waiter.wait(async { tokio::time::timeout(sleep, doorbell.accept()).await }) {
+            stop_workers(queue, &System)?;
+            return Err(Error::cancelled(signal));
+        }
+    }
+}
+
+/// A worker that is killed cannot ring for itself.
+fn ring_at_end(worker: Recorded, doorbell: PathBuf) {
+    thread::spawn(move || {
+        while let Presence::Alive(identity) = worker.presence() {
+            identity.await_end(LONGEST_SLEEP);
+        }
+        let _ = local::connect(&doorbell);
+    });
+}
