@@ -65,12 +65,10 @@ fn a_prompt_stays_text(rig: Rig) {
     let wrapping = "a long line that wraps in the box ".repeat(4) + "end";
     for prompt in ["!touch ran", "/help me", "/etc/hosts is a path", "see dir\\", "see @READ", "?", &wrapping] {
         let finished = rig.home.run(&["send", "t", "--prompt", prompt, "--wait"]);
-        if finished.code == Some(2) && prompt == "/help me" {
+        if finished.code == Some(2) && (prompt == "/help me" || (rig.vendor, prompt) == ("gemini", "see @READ")) {
             continue;
         }
         rig.delivered(finished.receipt());
-        // Gemini CLI itself completes a mention of a file, in every mode.
-        let prompt = if rig.vendor == "gemini" && prompt == "see @READ" { "see @README" } else { prompt };
         assert_eq!(rig.times_sent(prompt), 1, "{prompt}\n{}", rig.home.run(&["read", "t"]).stdout);
     }
     assert!(!rig.home.path("work/ran").exists());

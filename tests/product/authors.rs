@@ -2,26 +2,10 @@
 
 use crate::support::*;
 
-fn author() -> Home {
-    let mut home = Home::new();
-    home.for_an_author();
-    home
-}
-
-#[test]
-fn the_commands_of_the_authors_page_run_as_written() {
-    let page = std::fs::read_to_string(repository().join("docs/writing-plugins.md")).unwrap();
-    let script: String = page.split("```sh\n").skip(1).map(|block| block.split_once("```").unwrap().0).collect();
-    let home = author();
-    let output = home.program("sh").args(["-ec", &script]).finish().success();
-    ["ok    turns/greeting", "installed my-agent", "removed my-agent"]
-        .iter()
-        .for_each(|part| assert_has(&output, part));
-}
-
 #[test]
 fn each_roles_project_passes_and_works_once_installed() {
-    let (mut home, stub) = (author(), Stub::start());
+    let (mut home, stub) = (Home::new(), Stub::start());
+    home.for_an_author();
     home.set("EXAMPLE_API_KEY", "fake-key");
     for role in ["api-adapter", "classifier", "input-box", "hook"] {
         let name = format!("my-{role}");

@@ -158,8 +158,9 @@ fn the_projects_script_runs_first_and_is_not_the_agents_work() {
     home.executable("work/setup", "#!/bin/sh\necho x | tee generated >> touched; echo $PWD >> ~/ran");
     home.commit("harness.config.json", r#"{"launcher": {"postCheckoutScript": "setup"}}"#);
     home.run(&["trust", "--yes"]).success();
-    home.add("fake", "cp generated made; echo more >> touched", &[]);
-    home.add("fake", "true", &[]);
+    home.autopilot(&["add", "--cli", "fake", "--prompt", "true"]).refused(&["--no-guards"]);
+    home.add("fake", "cp generated made; echo more >> touched", &["--no-guards"]);
+    home.add("fake", "true", &["--no-guards"]);
     let items = home.drain();
     assert_item(&items[0], "done", "");
     assert_eq!(files_on(&home, &items[0]), "README harness.config.json made setup touched");

@@ -8,6 +8,7 @@ mod autopilot;
 mod config;
 mod conformance;
 mod crashes;
+mod docs;
 mod door;
 mod health;
 mod hooks;

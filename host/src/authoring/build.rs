@@ -89,8 +89,8 @@ fn python(folder: &Path, scratch: &Path) -> Result<(String, PathBuf)> {
     let (wit, built) = (scratch.join("wit"), scratch.join("built.wasm"));
     super::write_wit(&wit)?;
     super::scaffold::write(
-        &wit.join("own.wit"),
-        &format!("package launcher:plugin@0.1.0;\nworld own {{ {includes}}}"),
+        &wit.join("authored.wit"),
+        &format!("package launcher:plugin@0.1.0;\nworld authored {{ {includes}}}"),
     )?;
     let mut command = Command::new("componentize-py");
     command.current_dir(folder).arg("--wit-path").arg(wit).args([

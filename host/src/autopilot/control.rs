@@ -11,18 +11,17 @@ use super::item::{Item, Spec, State, Step};
 use super::pass::{Signals, release};
 use crate::config::folders;
 use crate::error::{Error, Result};
-use crate::hook::Project;
 use crate::plugin::wit::cli_adapter::Abilities;
 use crate::process::{Identity, Presence, Recorded, Waiter};
 use crate::text;
-use crate::turn::{Host, Permission, Request, Vendor};
+use crate::turn::{Host, Permission, Vendor};
 
 /// Refuses what the vendor could not honour, and warns of what will not be as the user may expect.
 pub fn add(queue: &Queue, host: &Host, mut spec: Spec, after: Option<i64>) -> Result<i64> {
     let warn = |message: String| (host.warn)(&Error::failed(message));
     host.config.briefed(spec.role.as_deref(), "")?;
     let (profile, request) = spec.chain(&host.config)?.swap_remove(0);
-    let vendor = Vendor::load(host, profile, Request { no_project: true, ..request })?;
+    let vendor = Vendor::load(host, profile, request)?;
     if spec.permission.is_none() && vendor.description.permissions.contains(&Permission::Edit.into()) {
         spec.permission = Some(Permission::Edit);
     }
@@ -49,7 +48,6 @@ pub fn add(queue: &Queue, host: &Host, mut spec: Spec, after: Option<i64>) -> Re
     if !git.run(&["status", "--porcelain", "--untracked-files=no"])?.is_empty() {
         warn("the item starts from the branch's last commit, without your uncommitted changes".into());
     }
-    Project::find(&std::env::current_dir().unwrap_or_default())?.1.into_iter().for_each(warn);
     let first_line = spec.prompt.lines().find(|line| !line.trim().is_empty()).unwrap_or_default();
     let title = text::one_line(&host.log.redactor.redact(first_line), 72);
     let worktrees = std::fs::canonicalize(folders::state("worktrees")?).unwrap_or_default();

@@ -17,7 +17,7 @@ use crate::{files, text};
 
 const CHECK_TIMEOUT: Duration = Duration::from_secs(3600);
 
-fn known<'a>(value: &'a Option<String>) -> Result<&'a str> {
+fn known(value: &Option<String>) -> Result<&str> {
     value.as_deref().ok_or_else(|| Error::failed("its record lacks the result of an earlier step"))
 }
 

@@ -61,6 +61,8 @@ pub enum Until {
     Now,
     /// It has finished starting, for better or worse.
     Started,
+    /// A turn is running.
+    Working,
     /// No turn is running, or a dialog is open.
     TurnOver,
 }

@@ -101,6 +101,10 @@ impl InputBox for Composer {
                     hint,
                 ))
             }
+            Delivery::Prompt(prompt) if prompt.split_whitespace().last().is_some_and(|word| word.starts_with('@')) => {
+                let message = "Gemini CLI would complete the @name at the prompt's end to a file of its choice";
+                Err(Refusal::new(Subject::Prompt, message, "put the name in backticks"))
+            }
             Delivery::Prompt(prompt) if prompt.starts_with(['!', '?']) => {
                 Ok(paste_and_submit(format!(" {prompt}"), PAUSE_MS))
             }

@@ -306,7 +306,7 @@ impl Keeper {
     fn ready_at(&self, until: Until) -> Option<Instant> {
         let (watch, look) = (&self.watch, &self.watch.look);
         match (until, look.state, look.input_box) {
-            (Until::Now, ..) | (_, State::Unknown, Verdict::UnsupportedVendor | Verdict::ReadFailed) => {
+            (Until::Now, ..) | (Until::Working, State::Working, _) | (_, State::Unknown, Verdict::UnsupportedVendor | Verdict::ReadFailed) => {
                 Some(watch.started)
             }
             (_, State::Starting, _) => None,
