@@ -8,6 +8,7 @@ mod authoring;
 mod conformance;
 
 mod autopilot;
+mod flow;
 mod repl;
 mod session;
 mod validate;

@@ -2,6 +2,7 @@
 
 mod autopilot;
 mod examples;
+mod flows;
 mod hooks;
 mod live;
 mod rig;

@@ -19,13 +19,28 @@ pub struct Rig {
 #[derive(Deserialize)]
 pub struct Offline {
     pub model: String,
-    env: std::collections::BTreeMap<String, String>,
+    pub env: std::collections::BTreeMap<String, String>,
     files: std::collections::BTreeMap<String, String>,
 }
 
 #[derive(Deserialize)]
 struct Profile {
     offline: Offline,
+}
+
+impl Offline {
+    /// Points a vendor at the stub in this home.
+    pub fn install(vendor: &str, url: &str, home: &mut Home) -> Self {
+        let profile = fs::read_to_string(repository().join(format!("config/cli.d/{vendor}.toml"))).unwrap();
+        let Profile { offline } = toml::from_str(&profile).unwrap();
+        let cwd = home.path("work");
+        let fill = |template: &str| template.replace("{url}", url).replace("{cwd}", cwd.to_str().unwrap());
+        offline.files.iter().for_each(|(name, content)| drop(home.write(name, fill(content))));
+        for (name, value) in &offline.env {
+            home.set(name, fill(value));
+        }
+        offline
+    }
 }
 
 impl Rig {
@@ -42,15 +57,7 @@ impl Rig {
         // Codex's sandbox treats the system's temporary folder specially.
         let mut home = Home::inside(Path::new(env!("CARGO_TARGET_TMPDIR")));
         home.git(&["init", "-q"]);
-        let program = vendor.trim_end_matches("_acp");
-        let profile = fs::read_to_string(repository().join(format!("config/cli.d/{program}.toml"))).unwrap();
-        let Profile { offline } = toml::from_str(&profile).unwrap();
-        let cwd = home.path("work");
-        let fill = |template: &str| template.replace("{url}", url).replace("{cwd}", cwd.to_str().unwrap());
-        offline.files.iter().for_each(|(name, content)| drop(home.write(name, fill(content))));
-        for (name, value) in &offline.env {
-            home.set(name, fill(value));
-        }
+        let offline = Offline::install(vendor.trim_end_matches("_acp"), url, &mut home);
         // Claude Code refuses `full` to root otherwise.
         home.set("IS_SANDBOX", "1");
         home.config("cli.d/gemini_acp.toml", "command = ['gemini', '--acp']\nadapter = 'acp'");

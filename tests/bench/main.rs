@@ -2,6 +2,7 @@
 
 mod api;
 mod autopilot;
+mod flow;
 mod inputs;
 mod measure;
 mod sessions;
@@ -12,9 +13,13 @@ mod turns;
 fn main() {
     let only: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
     measure::heading();
-    for (name, group) in
-        [("turns", turns::run as fn()), ("api", api::run), ("sessions", sessions::run), ("autopilot", autopilot::run)]
-    {
+    for (name, group) in [
+        ("turns", turns::run as fn()),
+        ("api", api::run),
+        ("sessions", sessions::run),
+        ("autopilot", autopilot::run),
+        ("flow", flow::run),
+    ] {
         if only.is_empty() || only.iter().any(|wanted| wanted == name) {
             group();
         }

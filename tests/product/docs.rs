@@ -19,6 +19,7 @@ fn each_pages_commands_run_in_a_fresh_repository() {
         ("live-sessions.md", "now the tests"),
         ("hooks.md", "redirect-guard"),
         ("autopilot.md", "cleaned item 1"),
+        ("flows.md", "state: accepted"),
         ("plugins.md", "0 failed"),
     ] {
         assert_has(run_page(Home::new().with_commit(), page), printed);
@@ -28,5 +29,7 @@ fn each_pages_commands_run_in_a_fresh_repository() {
 #[test]
 fn an_author_gets_from_an_empty_folder_to_an_installed_plugin() {
     let printed = run_page(Home::new(), "writing-plugins.md");
-    ["ok    turns/greeting", "installed my-agent", "removed my-agent"].iter().for_each(|part| assert_has(&printed, part));
+    ["ok    turns/greeting", "installed my-agent", "removed my-agent"]
+        .iter()
+        .for_each(|part| assert_has(&printed, part));
 }

@@ -3,6 +3,7 @@
 // Each test binary uses its own part of this.
 #![allow(dead_code)]
 
+mod flow;
 mod guests;
 mod live;
 mod process;

@@ -54,12 +54,9 @@ pub fn run_loop(
     started: impl FnOnce(),
     mut report: impl FnMut(Result<Vec<Item>>),
 ) -> Result<()> {
-    let lock = files::private_file()
-        .create(true)
-        .append(true)
-        .open(queue.folder.join("loop.lock"))
-        .or_fail("cannot lock the queue")?;
-    lock.try_lock().map_err(|_| Error::refused("a loop is already running here; `launcher autopilot stop` ends it"))?;
+    let lock = files::try_lock(&queue.folder.join("loop.lock")).or_fail("cannot lock the queue")?;
+    let _alone =
+        lock.ok_or_else(|| Error::refused("a loop is already running here; `launcher autopilot stop` ends it"))?;
     let (mut waiter, own) = (Waiter::new()?, Recorded::own()?);
     let doorbell = waiter.finish(async { local::Listener::bind(&queue.doorbell()) }).or_fail("cannot listen")?;
     queue.change_settings(|settings| settings.looping = Some(own))?;

@@ -144,33 +144,28 @@ fn parse_cost(text: &str) -> Result<f64, &'static str> {
     cost.filter(|cost: &f64| cost.is_finite() && *cost > 0.0).ok_or("write US dollars above zero, such as 2.50")
 }
 
-fn say(line: impl std::fmt::Display) -> Result<()> {
-    printer::print(|stdout| writeln!(stdout, "{}", text::printable(&line.to_string())))
-}
-
 pub fn run(Arguments { action, config }: Arguments) -> Result<u8> {
     let queue = Queue::here()?;
     match action {
-        Action::Add(arguments) => say(add(&queue, *arguments, &config)?),
+        Action::Add(arguments) => printer::line(add(&queue, *arguments, &config)?),
         Action::Tick(slots) => {
             slots.apply(&queue)?;
             let changed = autopilot::pass(&queue, &System)?;
             queue.ring();
-            changed.iter().try_for_each(|item| say(news(item)))
+            changed.iter().try_for_each(|item| printer::line(news(item)))
         }
         Action::Run { slots, foreground, until_idle } => {
             slots.apply(&queue)?;
             match foreground {
                 true => follow(&queue, until_idle),
-                false => {
-                    autopilot::start_loop(&queue, until_idle).and_then(|()| say("the loop runs in the background"))
-                }
+                false => autopilot::start_loop(&queue, until_idle)
+                    .and_then(|()| printer::line("the loop runs in the background")),
             }
         }
         Action::Status { json, watch } => status(&queue, json, watch),
         Action::Logs { id, view } => match queue.item(id)? {
             _ if queue.log(id).exists() => return replay::show(&queue.log(id), &view),
-            item => say(format_args!("{}; it has no events", news(&item))),
+            item => printer::line(format_args!("{}; it has no events", news(&item))),
         },
         Action::Pause => autopilot::set_paused(&queue, &System, true),
         Action::Resume => autopilot::set_paused(&queue, &System, false),
@@ -178,10 +173,10 @@ pub fn run(Arguments { action, config }: Arguments) -> Result<u8> {
         Action::Cancel { id } => autopilot::cancel(&queue, &System, id),
         Action::Stop => autopilot::stop(&queue, &System),
         Action::Merge { id } => {
-            say(autopilot::merge(&queue, &config.host(None)?.plugins, id)? + &format!("merged item {id}"))
+            printer::line(autopilot::merge(&queue, &config.host(None)?.plugins, id)? + &format!("merged item {id}"))
         }
         Action::Clean { id, force } => autopilot::clean(&queue, id, force)?.into_iter().try_for_each(|(id, kept)| {
-            say(kept.map_or(format!("cleaned item {id}"), |why| format!("kept item {id}: {why}")))
+            printer::line(kept.map_or(format!("cleaned item {id}"), |why| format!("kept item {id}: {why}")))
         }),
     }
     .map(|()| 0)
@@ -229,7 +224,7 @@ fn follow(queue: &Queue, until_idle: bool) -> Result<()> {
             let left = shown.keys().filter(|&&id| live.binary_search_by_key(&id, |item| item.id).is_err());
             let left: Vec<Item> = left.filter_map(|&id| queue.item(id).ok()).collect();
             for item in left.iter().chain(&live).filter(|item| shown.get(&item.id) != Some(&news(item))) {
-                let _ = say(news(item));
+                let _ = printer::line(news(item));
             }
             shown = live.iter().map(|item| (item.id, news(item))).collect();
         },
@@ -279,7 +274,7 @@ fn status(queue: &Queue, json: bool, watch: bool) -> Result<()> {
             true => printer::print_json(&now[0])?,
             false => {
                 printer::print(|stdout| stdout.write_all(if redraws { b"\x1b[H\x1b[J" } else { b"" }))?;
-                table(&items).and_then(|()| say(note))?;
+                table(&items).and_then(|()| printer::line(note))?;
             }
         }
         shown = now;

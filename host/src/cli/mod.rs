@@ -3,6 +3,7 @@
 mod api;
 mod autopilot;
 mod console;
+mod flow;
 mod health;
 mod hook;
 mod live;
@@ -71,6 +72,8 @@ enum Command {
     Trust(hook::TrustArguments),
     /// Work through a repository's queue, unattended
     Autopilot(autopilot::Arguments),
+    /// Run agent stages between human decisions
+    Flow(flow::Arguments),
     /// Write, test and install plugins
     Plugin(plugin::Arguments),
     /// Show or reset the vendors' breakers and cooldowns
@@ -87,14 +90,16 @@ enum Command {
 
 pub fn main() -> ExitCode {
     // These processes of our own have no use for a parser.
-    match env::args_os().nth(1).as_deref().and_then(|first| first.to_str()) {
-        Some(process::SUPERVISOR_COMMAND) => return ExitCode::from(u8::from(process::supervise().is_err())),
-        Some(session::KEEPER_COMMAND) => return ExitCode::from(u8::from(session::keep().is_err())),
-        Some(crate::autopilot::WORKER_COMMAND) => return ExitCode::from(u8::from(crate::autopilot::work().is_err())),
-        Some(crate::autopilot::LOOP_COMMAND) => {
-            return ExitCode::from(u8::from(crate::autopilot::serve_loop().is_err()));
-        }
-        _ => {}
+    let succeeded = match env::args_os().nth(1).as_deref().and_then(|first| first.to_str()) {
+        Some(process::SUPERVISOR_COMMAND) => Some(process::supervise().is_ok()),
+        Some(session::KEEPER_COMMAND) => Some(session::keep().is_ok()),
+        Some(crate::autopilot::WORKER_COMMAND) => Some(crate::autopilot::work().is_ok()),
+        Some(crate::autopilot::LOOP_COMMAND) => Some(crate::autopilot::serve_loop().is_ok()),
+        Some(crate::flow::STAGE_COMMAND) => Some(crate::flow::serve_stage().is_ok()),
+        _ => None,
+    };
+    if let Some(succeeded) = succeeded {
+        return ExitCode::from(u8::from(!succeeded));
     }
     ExitCode::from(run(Arguments::parse().command).unwrap_or_else(|error| {
         console::error(&error);
@@ -123,6 +128,7 @@ fn run(command: Command) -> Result<u8> {
         Command::Hook(arguments) => hook::run(arguments),
         Command::Trust(arguments) => hook::trust(arguments),
         Command::Autopilot(arguments) => autopilot::run(arguments),
+        Command::Flow(arguments) => flow::run(arguments),
         Command::Plugin(arguments) => plugin::run(arguments),
         Command::Health(arguments) => health::run(arguments),
         Command::Validate(arguments) => validate::run(arguments),

@@ -106,15 +106,14 @@ struct RecordArguments {
 }
 
 pub fn run(Arguments { action, config }: Arguments) -> Result<u8> {
-    let print = |line: &dyn std::fmt::Display| printer::print(|stdout| writeln!(stdout, "{line}"));
     match action {
         Action::New { name, role } => {
             authoring::new_project(&name, role)?;
-            print(&format_args!("wrote {name}/. Next: launcher plugin test {name}"))
+            printer::line(format_args!("wrote {name}/. Next: launcher plugin test {name}"))
         }
-        Action::Build { dir } => print(&authoring::build(&dir)?.display()),
+        Action::Build { dir } => printer::line(authoring::build(&dir)?.display()),
         Action::Test(arguments) => return test(&arguments),
-        Action::Record(arguments) => print(&record(&arguments, &config)?.display()),
+        Action::Record(arguments) => printer::line(record(&arguments, &config)?.display()),
         Action::Install { source, sha256, yes } => install(&source, sha256, yes, &config),
         Action::List { json } => list(json),
         Action::Info { name, json: true } => printer::print_json(&Summary::of(&name)?),
@@ -122,8 +121,8 @@ pub fn run(Arguments { action, config }: Arguments) -> Result<u8> {
             let Summary { source, sha256, rights, .. } = Summary::of(&name)?;
             printer::list(&name, [format!("source: {source}"), format!("sha256: {sha256}")].into_iter().chain(rights))
         }
-        Action::Remove { name } => install::remove(&name).and_then(|()| print(&format_args!("removed {name}"))),
-        Action::Wit { dir } => authoring::write_wit(&dir).and_then(|()| print(&dir.display())),
+        Action::Remove { name } => install::remove(&name).and_then(|()| printer::line(format_args!("removed {name}"))),
+        Action::Wit { dir } => authoring::write_wit(&dir).and_then(|()| printer::line(dir.display())),
     }
     .map(|()| 0)
 }
@@ -233,7 +232,7 @@ fn install(source: &str, expected: Option<String>, yes: bool, config: &ConfigOpt
         &package,
         &Installed { format: Installed::FORMAT, name: name.clone(), sha256, source, rights, profile },
     )?;
-    printer::print(|stdout| writeln!(stdout, "installed {name}"))
+    printer::line(format_args!("installed {name}"))
 }
 
 #[derive(Serialize)]

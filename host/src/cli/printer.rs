@@ -92,6 +92,11 @@ pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()>
     }
 }
 
+/// Prints a text and a line end. Nothing in it can drive the terminal.
+pub fn line(text: impl std::fmt::Display) -> Result<()> {
+    print(|stdout| writeln!(stdout, "{}", text::printable(&text.to_string())))
+}
+
 pub fn print_json(value: &impl Serialize) -> Result<()> {
     print(|stdout| {
         serde_json::to_writer(&mut *stdout, value)?;

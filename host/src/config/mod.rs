@@ -116,6 +116,14 @@ impl Config {
             .ok_or_else(|| Error::unknown(noun, name, &self.names(subfolder, extension)))
     }
 
+    /// A digest of all that makes up a profile, such as `cli.d/claude.toml`.
+    pub fn digest(&self, file: &str) -> Result<String> {
+        let name = Path::new(file).file_stem().unwrap_or_default().to_string_lossy();
+        let (installed, own) = (Installed::profile_in(&name, file)?, sources(&self.folders, file)?);
+        let texts: Vec<_> = self.general.iter().chain(&installed).chain(&own).map(|source| &*source.text).collect();
+        Ok(files::sha256(texts.join("\0").as_bytes()))
+    }
+
     /// A prompt, after the briefing of its role if it has one.
     pub fn briefed(&self, role: Option<&str>, prompt: &str) -> Result<String> {
         let briefing = role.map(|role| self.text("roles", "role", role, ".md")).transpose()?;

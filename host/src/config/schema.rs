@@ -87,6 +87,16 @@ pub struct CliProfile {
     pub inherit_only: Option<Vec<String>>,
     pub offline: Option<Offline>,
     pub accounts: BTreeMap<String, Account>,
+    pub flow: InFlow,
+}
+
+/// What a vendor needs as a stage of a flow.
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct InFlow {
+    pub arguments: Vec<String>,
+    /// The flag that names its policy file, which it must then be given.
+    pub policy_flag: Option<String>,
 }
 
 /// One of several logins to a vendor.

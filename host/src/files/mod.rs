@@ -6,6 +6,8 @@ use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
+use sha2::{Digest, Sha256};
+
 pub use unix::{
     belongs_to_another, create_private_folder, is_executable, make_private, open_without_waiting, private_file,
     raw_stdout, user_id,
@@ -58,6 +60,15 @@ pub fn lock(path: &Path) -> io::Result<File> {
     Ok(file)
 }
 
+/// The same, unless another process has it.
+pub fn try_lock(path: &Path) -> io::Result<Option<File>> {
+    let file = private_file().create(true).append(true).open(path)?;
+    match file.try_lock() {
+        Err(std::fs::TryLockError::WouldBlock) => Ok(None),
+        locked => Ok(Some(locked.map(|()| file)?)),
+    }
+}
+
 /// Makes an absolute path canonical, following links, although its end may not exist.
 pub fn resolve(path: &Path) -> io::Result<PathBuf> {
     // The system's own limit on a chain of links.
@@ -78,7 +89,14 @@ pub fn resolve(path: &Path) -> io::Result<PathBuf> {
     follow(path, 40)
 }
 
+/// The SHA-256 of all that a reader gives, in hex.
+pub fn sha256_of(source: impl Read) -> io::Result<String> {
+    let mut hasher = Sha256::new();
+    io::copy(&mut io::BufReader::with_capacity(256 << 10, source), &mut hasher)?;
+    Ok(format!("{:x}", hasher.finalize()))
+}
+
 /// The SHA-256 of some bytes, in hex.
 pub fn sha256(bytes: &[u8]) -> String {
-    format!("{:x}", <sha2::Sha256 as sha2::Digest>::digest(bytes))
+    format!("{:x}", Sha256::digest(bytes))
 }

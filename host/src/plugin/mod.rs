@@ -68,6 +68,10 @@ impl Plugins {
         }
     }
 
+    pub fn digest(&self, plugin: &PluginRef) -> Result<String> {
+        self.with(plugin, |known| Ok(known.source.digest.to_string()))
+    }
+
     /// The SHA-256 of a plugin that is not built in. None of it runs.
     pub fn outside_digest(&self, plugin: &PluginRef) -> Result<Option<String>> {
         self.with(plugin, |known| Ok((known.source.origin != Origin::BuiltIn).then(|| known.source.digest.to_string())))

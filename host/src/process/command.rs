@@ -14,7 +14,7 @@ use crate::error::{Error, Kind};
 use crate::files;
 
 /// As a profile's program, this binary itself.
-const SELF: &str = "@launcher";
+pub const SELF: &str = "@launcher";
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Command {

@@ -7,12 +7,12 @@ mod run;
 mod unix;
 mod waiter;
 
-pub use command::{Command, LaunchError, Status, locate};
+pub use command::{Command, LaunchError, SELF, Status, locate};
 pub use identity::{Identity, Pid, Presence, Recorded};
 pub use program::{Happening, Program};
 pub use run::{Finished, run};
 pub use unix::{
-    Endpoint, Interrupts, Leftover, SUPERVISOR_COMMAND, Stdio, Supervisor, Tree, address_space_is_limited,
-    leave_parent, local, start_detached, supervise,
+    Endpoint, Interrupts, Leftover, SUPERVISOR_COMMAND, Stdio, Supervisor, Tree, address_space_is_limited, confine,
+    confinement_obstacle, leave_parent, local, start_detached, supervise,
 };
 pub use waiter::Waiter;

@@ -204,10 +204,12 @@ impl Session {
         let capture = record.runner.audience.capture;
         let input = match happening {
             Happening::Stdout(bytes) => {
+                record.meter(0, &bytes)?;
                 self.taps[0].feed(capture, &bytes, |_| ());
                 Input::Stdout(bytes)
             }
             Happening::Stderr(bytes) => {
+                record.meter(1, &bytes)?;
                 self.taps[1].feed(capture, &bytes, |line| show_stderr(record.runner, line));
                 record.judge.hear_stderr(&bytes);
                 Input::Stderr(bytes)

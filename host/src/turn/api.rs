@@ -196,6 +196,7 @@ impl Exchange {
             record.heard();
             match record.wait(response.next())? {
                 Ok((rest, bytes)) if !bytes.is_empty() => {
+                    record.meter(0, &bytes)?;
                     self.step(record, &Input::Body(bytes))?;
                     response = rest;
                 }

@@ -10,6 +10,7 @@ mod fallback;
 mod health;
 mod hooks;
 mod invocation;
+mod meter;
 mod outcome;
 mod record;
 mod recorded;
@@ -28,6 +29,7 @@ pub use conversation::Conversation;
 pub use fallback::{Candidate, first_to_answer};
 pub use health::{Breaker, Cooldown, Health, Subject, wait_until};
 pub use invocation::{Invocation, Vendor};
+pub use meter::Meter;
 pub use outcome::{Class, Outcome, Usage};
 pub use recorded::Recorded;
 pub use request::{ApiOptions, Executor, Limits, MAX_PROMPT_BYTES, Permission, Request, check_prompt};
@@ -103,6 +105,8 @@ pub struct Audience {
     pub diagnose: bool,
     pub capture: Capture,
     pub budget: Budget,
+    /// Of stdout, or a reply's body, and of stderr.
+    pub meters: Option<[Meter; 2]>,
 }
 
 impl Default for Audience {
@@ -117,6 +121,7 @@ impl Default for Audience {
             diagnose: false,
             capture: Capture::Nothing,
             budget: Budget::default(),
+            meters: None,
         }
     }
 }

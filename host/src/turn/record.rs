@@ -104,6 +104,12 @@ impl<'r, 'h> Record<'r, 'h> {
         }
     }
 
+    /// Counts bytes of stdout (0) or stderr (1), if the audience has set caps.
+    pub fn meter(&mut self, stream: usize, bytes: &[u8]) -> Result<(), Stop> {
+        let fed = self.runner.audience.meters.as_mut().map_or(Ok(()), |meters| meters[stream].feed(bytes));
+        fed.map_err(|cap| Stop::TooLarge(format!("{} passed its cap of {cap} bytes", ["stdout", "stderr"][stream])))
+    }
+
     /// Notes that the vendor is not silent.
     pub fn heard(&mut self) {
         self.last_heard = Instant::now();

@@ -1,11 +1,12 @@
 //! Processes of ours that outlive the command which started them, and are known later by their identity.
 
+use std::collections::HashSet;
 use std::io::{self, BufRead, BufReader, Write};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rustix::process::Signal;
 
@@ -56,6 +57,18 @@ impl Identity {
         let (entry, own) = (format!("{name}={value}"), Self::own());
         let members = system::family(|found| system::started_with(found.identity.pid, &entry));
         members.into_iter().map(|member| member.identity).filter(|&member| Some(member) != own).collect()
+    }
+
+    /// Asks all descendants to stop, and kills those that have not within the grace.
+    pub fn end_descendants(self, grace: Duration) {
+        let (deadline, descendants) = (Instant::now() + grace, || self.members().into_iter().skip(1));
+        let asked: Vec<_> = descendants().inspect(|&member| system::signal(member, Signal::TERM)).collect();
+        asked.iter().for_each(|member| member.await_end(deadline.saturating_duration_since(Instant::now())));
+        // Frozen first, since a child whose parent is killed could no longer be found.
+        let mut frozen = HashSet::new();
+        while descendants().filter(|&member| frozen.insert(member)).inspect(|member| member.freeze(true)).count() > 0 {}
+        frozen.iter().for_each(|&member| system::signal(member, Signal::KILL));
+        frozen.iter().for_each(|member| member.await_end(grace));
     }
 
     pub fn freeze(self, frozen: bool) {

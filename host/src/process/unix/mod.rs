@@ -3,6 +3,7 @@
 mod detached;
 mod endpoint;
 mod interrupts;
+mod landlock;
 mod linux;
 pub mod local;
 mod protocol;
@@ -10,6 +11,7 @@ mod stdio;
 mod supervisor;
 mod tree;
 
+pub use self::landlock::{confine, confinement_obstacle};
 pub use detached::{leave_parent, start_detached};
 pub use endpoint::Endpoint;
 pub use interrupts::Interrupts;

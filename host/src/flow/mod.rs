@@ -1,0 +1,20 @@
+//! Agent stages between human decisions. A run is a folder, whose journal holds all that is known of it.
+
+mod answer;
+mod checker;
+mod coordinator;
+mod create;
+mod document;
+mod journal;
+mod profile;
+mod recipe;
+mod report;
+mod run;
+mod seal;
+mod stage;
+
+pub use checker::check_retry_delays;
+pub use coordinator::advance;
+pub use create::{Execution, create};
+pub use run::{Decision, Resolution, Run, State};
+pub use stage::{STAGE_COMMAND, serve_stage};
