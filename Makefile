@@ -3,7 +3,7 @@ TOOLS ?= $(CURDIR)/.tools
 AGENT_PATH := $(TOOLS)/agents/node_modules/.bin:$(TOOLS)/bin
 PYTHON_BIN := $(TOOLS)/python/bin
 
-.PHONY: build setup demo lint test test-agents bench
+.PHONY: build setup demo lint test test-agents bench dist
 
 build: setup
 	cargo build --release --locked
@@ -39,6 +39,15 @@ test-agents: setup $(TOOLS)/agents/installed $(addprefix $(TOOLS)/bin/,aider sdk
 
 bench: setup $(TOOLS)/peers/installed
 	PATH="$(TOOLS)/peers/bin:$(TOOLS)/peers/npm/node_modules/.bin:$$PATH" cargo bench --locked -p launcher --bench peers -- $(ONLY)
+
+# One archive: the binary, its licence, completions and man page.
+dist: build
+	@target=$${CARGO_TARGET_DIR:-target} && binary=$$target/release/launcher && \
+	name=$$($$binary --version | tr ' ' -)-$$(uname -m)-linux && folder=$$target/dist/$$name && \
+	rm -rf $$folder && mkdir -p $$folder/completions && cp $$binary LICENSE README.md CHANGELOG.md $$folder && \
+	for shell in bash zsh fish; do $$binary completions $$shell > $$folder/completions/launcher.$$shell || exit; done && \
+	$$binary completions --man > $$folder/launcher.1 && \
+	tar -C $$target/dist -czf $$folder.tar.gz $$name && echo $$folder.tar.gz
 
 $(TOOLS)/agents/installed: tests/agents/package.json
 	mkdir -p $(@D)

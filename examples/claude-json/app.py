@@ -1,6 +1,8 @@
 """A small adapter and classifier for Claude Code's `--output-format json`."""
 
 import json
+import re
+from itertools import accumulate
 from typing import Any
 
 from wit_world import exports
@@ -8,6 +10,8 @@ from wit_world.exports import classifier, cli_adapter
 from wit_world.imports import types
 
 MAX_OUTPUT_BYTES = 32 << 20
+# The parser would exhaust the sandbox's stack before Python's own limit.
+MAX_DEPTH = 100
 CLASSES = {
     401: classifier.Class.AUTH,
     403: classifier.Class.AUTH,
@@ -20,9 +24,13 @@ printed = bytearray()
 
 
 def read_result() -> dict[str, Any]:
+    bare = re.sub(rb'"(?:[^"\\]++|\\.)*+"', b"", bytes(printed))
+    steps = (1 if mark in b"[{" else -1 for mark in re.sub(rb"[^][{}]+", b"", bare))
+    if max(accumulate(steps), default=0) > MAX_DEPTH:
+        return {}
     try:
         result = json.loads(printed)
-    except (ValueError, RecursionError):
+    except ValueError:
         return {}
     return result if isinstance(result, dict) else {}
 

@@ -52,7 +52,11 @@ fn the_implementation_recipe_runs_from_scope_to_acceptance() {
 fn codexs_own_sandbox_works_inside_ours() {
     let rig = rig("one = 'stub:run echo $((6 * 7))-ran; cat ~/work/run/journal.jsonl'");
     rig.home.write("work/one.toml", "[stages.one]\nkind = 'cli'\nagent = 'codex'\nprompt = 'x'\nschema = {}");
+    // The stub calls the tools of Codex's default model.
+    let profile = rig.home.read("work/profile.toml").replace("[agents.codex]\nmodel", "[agents.codex]\n# model");
+    rig.home.write("work/profile.toml", profile);
     new(&rig, "one.toml");
     rig.home.approve_and_run();
-    ["42-ran", "journal.jsonl: Permission denied"].iter().for_each(|part| assert_has(rig.last_request(), part));
+    let said = rig.stub.last_body()["input"].as_array().unwrap().last().unwrap().to_string();
+    ["42-ran", "journal.jsonl: Permission denied"].iter().for_each(|part| assert_has(&said, part));
 }

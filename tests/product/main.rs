@@ -10,6 +10,7 @@ mod conformance;
 mod crashes;
 mod docs;
 mod door;
+mod first_steps;
 mod flows;
 mod health;
 mod hooks;

@@ -95,7 +95,7 @@ fn python(folder: &Path, scratch: &Path) -> Result<(String, PathBuf)> {
     let mut command = Command::new("componentize-py");
     command.current_dir(folder).arg("--wit-path").arg(wit).args([
         "--world",
-        "own",
+        "authored",
         "componentize",
         "app",
         "--stub-wasi",

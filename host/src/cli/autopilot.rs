@@ -19,6 +19,9 @@ use crate::turn::{Budget, Candidate, Permission, wait_until};
 const WATCH_INTERVAL: Duration = Duration::from_millis(500);
 
 #[derive(Args)]
+#[command(
+    after_help = "Example:\n  launcher autopilot add --cli claude --prompt \"fix the flaky test\" --check \"make test\"\n  launcher autopilot run"
+)]
 pub struct Arguments {
     #[command(subcommand)]
     action: Action,

@@ -3,10 +3,12 @@
 mod api;
 mod autopilot;
 mod console;
+mod doctor;
 mod flow;
 mod health;
 mod hook;
 mod live;
+mod manual;
 mod options;
 mod plugin;
 mod printer;
@@ -20,7 +22,7 @@ mod validate;
 use std::env;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::error::Result;
 use crate::{demo, process, session};
@@ -80,6 +82,12 @@ enum Command {
     Health(health::Arguments),
     /// Check the installed agents and the APIs, and write a report
     Validate(validate::Arguments),
+    /// Check the configuration, plugins, agents and keys, and say what to do
+    Doctor(doctor::Arguments),
+    /// Show each configured value, and where it comes from
+    Config(doctor::ConfigArguments),
+    /// Print a shell's completions, or the man page
+    Completions(manual::Arguments),
     /// Read an event log
     Replay(replay::Arguments),
     /// Serve scripted model replies on loopback, for tests
@@ -101,7 +109,12 @@ pub fn main() -> ExitCode {
     if let Some(succeeded) = succeeded {
         return ExitCode::from(u8::from(!succeeded));
     }
-    ExitCode::from(run(Arguments::parse().command).unwrap_or_else(|error| {
+    let arguments = Arguments::try_parse().unwrap_or_else(|error| match env::args_os().nth(1) {
+        Some(first) if !["-h", "--help", "help"].iter().any(|help| first == *help) => error.exit(),
+        // Only now is the overview made, since that builds every command.
+        _ => manual::with_overview(Arguments::command()).try_get_matches().err().unwrap_or(error).exit(),
+    });
+    ExitCode::from(run(arguments.command).unwrap_or_else(|error| {
         console::error(&error);
         error.exit_code()
     }))
@@ -132,6 +145,9 @@ fn run(command: Command) -> Result<u8> {
         Command::Plugin(arguments) => plugin::run(arguments),
         Command::Health(arguments) => health::run(arguments),
         Command::Validate(arguments) => validate::run(arguments),
+        Command::Doctor(arguments) => doctor::run(arguments),
+        Command::Config(arguments) => doctor::config(arguments),
+        Command::Completions(arguments) => manual::run(arguments),
         Command::Replay(arguments) => replay::run(arguments),
         Command::Stub(arguments) => stub::run(arguments),
         Command::DemoAgent(arguments) => demo::run(arguments),

@@ -17,6 +17,7 @@ use crate::process::Waiter;
 use crate::{authoring, files, http, text};
 
 #[derive(Args)]
+#[command(after_help = "Example:\n  launcher plugin new my-agent")]
 pub struct Arguments {
     #[command(subcommand)]
     action: Action,

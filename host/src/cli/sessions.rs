@@ -17,6 +17,7 @@ use crate::{files, text};
 const MAX_RECORDING_BYTES: u64 = 256 << 20;
 
 #[derive(Args)]
+#[command(after_help = "Example:\n  launcher roster --json\n  launcher ls")]
 pub struct ListArguments {
     /// Print a JSON array
     #[arg(long)]

@@ -4,6 +4,7 @@ mod duration;
 pub mod folders;
 mod installed;
 mod layer;
+mod origins;
 mod schema;
 
 use std::collections::BTreeSet;
@@ -119,8 +120,8 @@ impl Config {
     /// A digest of all that makes up a profile, such as `cli.d/claude.toml`.
     pub fn digest(&self, file: &str) -> Result<String> {
         let name = Path::new(file).file_stem().unwrap_or_default().to_string_lossy();
-        let (installed, own) = (Installed::profile_in(&name, file)?, sources(&self.folders, file)?);
-        let texts: Vec<_> = self.general.iter().chain(&installed).chain(&own).map(|source| &*source.text).collect();
+        let own = self.own_sources(file, &name)?;
+        let texts: Vec<_> = self.general.iter().chain(&own).map(|source| &*source.text).collect();
         Ok(files::sha256(texts.join("\0").as_bytes()))
     }
 
@@ -143,15 +144,19 @@ impl Config {
         stems.filter(|name| is_name(name)).collect::<BTreeSet<_>>().into_iter().collect()
     }
 
+    /// The layers of a profile's own file, lowest first.
+    fn own_sources(&self, file: &str, name: &str) -> Result<Vec<Source>> {
+        Ok(match &self.offered {
+            Some((offered, source)) if offered == file => vec![source.clone()],
+            _ if !is_name(name) => Vec::new(),
+            _ if is_built_in_profile(name) => sources(&self.folders, file)?,
+            _ => Installed::profile_in(name, file)?.into_iter().chain(sources(&self.folders, file)?).collect(),
+        })
+    }
+
     /// Merges the defaults under `[kind]` in `config.toml` with each layer's `kind.d/NAME.toml`.
     fn profile<T: serde::de::DeserializeOwned>(&self, kind: &str, noun: &str, name: &str) -> Result<T> {
-        let file = format!("{kind}.d/{name}.toml");
-        let mut own = if is_name(name) { sources(&self.folders, &file)? } else { Vec::new() };
-        match &self.offered {
-            Some((offered, source)) if *offered == file => own = vec![source.clone()],
-            _ if is_built_in_profile(name) => {}
-            _ => own.splice(..0, Installed::profile_in(name, &file)?).for_each(drop),
-        }
+        let own = self.own_sources(&format!("{kind}.d/{name}.toml"), name)?;
         if own.is_empty() {
             return Err(Error::unknown(noun, name, &self.names(&format!("{kind}.d"), ".toml")));
         }

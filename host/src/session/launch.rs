@@ -265,8 +265,8 @@ fn deliver(
     let (look, stop) = session.deliver(Delivery { id: receipt.delivery_id.clone(), timeout, ..delivery })?;
     // Some agents show their variant only once a turn has begun.
     let unconfirmed = first && stop.is_none() && receipt.variant.is_some() && receipt.variant_confirmed_from.is_none();
-    let may_show = unconfirmed && look.variant.is_some();
-    if may_show && session.status(Until::Working, Duration::from_secs(3)).look.variant == receipt.variant {
+    let may_show = unconfirmed && status.look.variant.is_some();
+    if may_show && session.status(Until::VariantShown, Duration::from_secs(3)).look.variant == receipt.variant {
         receipt.variant_confirmed_from = Some("session".into());
         receipt.requested_only.retain(|name| name != "variant");
         receipt.confirmed_against_host.push("variant".into());

@@ -61,8 +61,8 @@ pub enum Until {
     Now,
     /// It has finished starting, for better or worse.
     Started,
-    /// A turn is running.
-    Working,
+    /// The screen names the model's variant.
+    VariantShown,
     /// No turn is running, or a dialog is open.
     TurnOver,
 }

@@ -34,7 +34,9 @@ pub fn verify(
             "check the profile's command",
         ));
     }
-    if let Some(shown) = variant.filter(|_| first && receipt.variant_confirmed_from.is_none()) {
+    // A blank one may yet be filled in, once a turn has begun.
+    if let Some(shown) = variant.filter(|shown| !shown.is_empty() && first && receipt.variant_confirmed_from.is_none())
+    {
         stop = Some(Stop::new(
             format!("the session shows the variant {shown:?}, not the one asked for"),
             "choose it in the session, then `launcher redeliver`",

@@ -91,9 +91,7 @@ impl InputBox for Composer {
             true => Reading::without_box(AgentState::Working, "the footer shows work"),
             false => Reading::without_box(AgentState::Idle, "nothing shows work"),
         };
-        // Before the first turn, the caption leaves out a variant that came from the configuration.
-        let model_variant = variant.or_else(|| (model.is_some() && !observation.fresh).then(String::new));
-        let reading = Reading { model_variant, model, ..reading };
+        let reading = Reading { model_variant: model.as_ref().map(|_| variant.unwrap_or_default()), model, ..reading };
         let draft = Draft::new(screen, frame.rows, frame.columns);
         let is_grey = |colour| {
             matches!(colour, Color::Rgb(rgb) if (0x40..0xb8).contains(&(rgb >> 16)))

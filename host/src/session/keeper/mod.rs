@@ -306,9 +306,10 @@ impl Keeper {
     fn ready_at(&self, until: Until) -> Option<Instant> {
         let (watch, look) = (&self.watch, &self.watch.look);
         match (until, look.state, look.input_box) {
-            (Until::Now, ..)
-            | (Until::Working, State::Working, _)
-            | (_, State::Unknown, Verdict::UnsupportedVendor | Verdict::ReadFailed) => Some(watch.started),
+            (Until::VariantShown, ..) => look.variant.as_ref().filter(|it| !it.is_empty()).map(|_| watch.started),
+            (Until::Now, ..) | (_, State::Unknown, Verdict::UnsupportedVendor | Verdict::ReadFailed) => {
+                Some(watch.started)
+            }
             (_, State::Starting, _) => None,
             (_, State::Unknown, _) => Some(watch.unchanged_since() + UNKNOWN_PATIENCE),
             (Until::Started, ..) | (_, State::Blocked, _) => Some(watch.settled_at()),

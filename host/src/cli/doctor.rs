@@ -1,0 +1,143 @@
+//! `launcher doctor` and `launcher config`.
+
+use clap::{Args, Subcommand};
+use serde::Serialize;
+
+use super::options::ConfigOption;
+use super::printer;
+use crate::config::Installed;
+use crate::error::{Error, Result};
+use crate::hook::Project;
+use crate::plugin::package::Package;
+use crate::turn::{Api, ApiOptions, Host};
+use crate::{config, process, session};
+
+#[derive(Args)]
+#[command(after_help = "Example:\n  launcher doctor")]
+pub struct Arguments {
+    /// Print a JSON array
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    config: ConfigOption,
+}
+
+#[derive(Serialize)]
+struct Finding {
+    subject: String,
+    /// `ok`, `absent` for what is merely not set up, or `broken`.
+    status: &'static str,
+    detail: String,
+}
+
+impl Finding {
+    fn new(subject: impl Into<String>, result: Result<String>) -> Self {
+        let (status, detail) = match result {
+            Ok(detail) => ("ok", detail),
+            Err(Error { kind, message, hint }) => {
+                let absent = matches!(kind, crate::error::Kind::NoKey | crate::error::Kind::NotLaunched);
+                (
+                    if absent { "absent" } else { "broken" },
+                    [message].into_iter().chain(hint).collect::<Vec<_>>().join("; "),
+                )
+            }
+        };
+        Self { subject: subject.into(), status, detail }
+    }
+}
+
+pub fn run(arguments: Arguments) -> Result<u8> {
+    let findings = arguments
+        .config
+        .host(None)
+        .map_or_else(|error| vec![Finding::new("config", Err(error))], |host| examine(&host));
+    if arguments.json {
+        printer::print_json(&findings)?;
+    } else {
+        let lines =
+            findings.iter().map(|it| format!("{:<7} {}: {}", it.status, it.subject, it.detail.replace('\n', " ")));
+        printer::line(lines.collect::<Vec<_>>().join("\n"))?;
+    }
+    Ok(u8::from(findings.iter().any(|finding| finding.status == "broken")))
+}
+
+fn examine(host: &Host) -> Vec<Finding> {
+    let absent = |message: String, hint: &str| {
+        Err(Error { kind: crate::error::Kind::NotLaunched, ..Error::failed(message).hint(hint) })
+    };
+    let mut findings = vec![Finding::new("config", Ok("it can be read".into()))];
+    for (subject, folder) in [("state", config::folders::state("")), ("cache", config::folders::cache())] {
+        findings.push(Finding::new(subject, folder.map(|folder| folder.display().to_string())));
+    }
+    for installed in Installed::all() {
+        let loaded = installed.and_then(|plugin| host.plugins.offer(&Package::named(&plugin.name)?));
+        findings.push(Finding::new("plugin", loaded.map(|plugin| format!("{plugin} loads"))));
+    }
+    for agent in session::roster(host) {
+        let found = match agent.error {
+            Some(error) => Err(Error::failed(error)),
+            None if agent.installed => Ok(agent.version.unwrap_or("installed".into())),
+            None => absent("its program is not found".into(), "install it, or set `command` in its profile"),
+        };
+        findings.push(Finding::new(format!("agent {}", agent.name), found));
+    }
+    for name in host.config.names("api.d", ".toml") {
+        let opened = host.config.api(&name).and_then(|profile| Api::open(host, profile, ApiOptions::default()));
+        findings.push(Finding::new(
+            format!("api {name}"),
+            opened.map(|_| "it is set up; `launcher validate` tries it".into()),
+        ));
+    }
+    let hooks = Project::find(&std::env::current_dir().unwrap_or_default()).and_then(|found| match found {
+        (_, Some(note)) => absent(note, "see `launcher hook list`"),
+        (project, None) => Ok(format!("{} in force here", project.map_or(0, |project| project.active.len()))),
+    });
+    let landlock = process::confinement_obstacle()
+        .map_or(Ok("flows are confined".into()), |why| absent(why, "flows run unconfined"));
+    findings.extend([Finding::new("hooks", hooks), Finding::new("landlock", landlock)]);
+    findings
+}
+
+#[derive(Args)]
+#[command(after_help = "Example:\n  launcher config show claude")]
+pub struct ConfigArguments {
+    #[command(subcommand)]
+    action: ConfigAction,
+    #[command(flatten)]
+    config: ConfigOption,
+}
+
+#[derive(Subcommand)]
+enum ConfigAction {
+    /// Show each value with its origin, without secrets
+    Show {
+        /// Only this profile, and config.toml
+        name: Option<String>,
+        /// Print a JSON array
+        #[arg(long)]
+        json: bool,
+    },
+}
+
+pub fn config(ConfigArguments { action: ConfigAction::Show { name, json }, config }: ConfigArguments) -> Result<u8> {
+    let host = config.host(None)?;
+    let (mut settings, redactor) = (host.config.origins(name.as_deref())?, &host.log.redactor);
+    for setting in settings.iter().filter(|setting| setting.origin != "built-in") {
+        let (name, value) =
+            (setting.key.rsplit('.').next().unwrap_or_default(), setting.value.as_str().unwrap_or_default());
+        match name {
+            _ if setting.key.contains(".headers.") => redactor.learn(value),
+            "api_key_env" => {}
+            _ => redactor.learn_variable(name, value),
+        }
+    }
+    settings.iter_mut().for_each(|setting| redactor.redact_json(&mut setting.value));
+    if json {
+        return printer::print_json(&settings).map(|()| 0);
+    }
+    let lines = settings.chunk_by(|one, next| one.file == next.file).map(|file| {
+        let values = file.iter().map(|it| format!("  {} = {}  # {}\n", it.key, it.value, it.origin));
+        format!("{}\n{}", file[0].file, values.collect::<String>())
+    });
+    printer::line(lines.collect::<Vec<_>>().join("\n").trim_end()).map(|()| 0)
+}
