@@ -58,5 +58,5 @@ fn codexs_own_sandbox_works_inside_ours() {
     new(&rig, "one.toml");
     rig.home.approve_and_run();
     let said = rig.stub.last_body()["input"].as_array().unwrap().last().unwrap().to_string();
-    ["42-ran", "journal.jsonl: Permission denied"].iter().for_each(|part| assert_has(&said, part));
+    ["42-ran", "journal.jsonl: No such file"].iter().for_each(|part| assert_has(&said, part));
 }

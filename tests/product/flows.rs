@@ -130,18 +130,27 @@ fn independent_stages_run_at_once_within_the_reservation() {
 #[test]
 fn a_stage_has_only_its_variables_and_its_folder() {
     let script = format!(
-        r#"echo secret > own; echo '{{}}'; [ $name = one ] && exit; exec > ~/out/seen 2>&1
+        r#"echo $name wrote > own; echo '{{}}'; [ $name = one ] && exit; exec > ~/out/seen 2>&1
         env; cat own /proc/$PPID/environ; cat ~/stages/one-*/work/own ~/work/run/journal.jsonl; touch ~/escaped
         env -u LAUNCHER_FLOW_STAGE {LAUNCHER} flow cancel ~/work/run --by stage; true"#
     );
-    let home = made(&script, &(stage("one", "") + &stage("two", "after = ['one']")), "");
-    let scope = home.flow_status().to_string();
-    assert!(scope.contains("LISTED") && !scope.contains("a listed value"));
-    assert_eq!(home.approve_and_run()["state"], "accepted");
-    let seen = home.read("out/seen");
-    assert!(seen.contains("a listed value") && !seen.contains("unlisted"), "{seen}");
-    // Without Landlock the packet says so, and that is all there is to check.
-    assert!(scope.contains("NONE, since this system") || seen.matches("Permission denied").count() == 4, "{seen}");
+    for keys in ["", "\nflow.mounts = true"] {
+        let home = prepare(&script, &(stage("one", "") + &stage("two", "after = ['one']")), "");
+        home.config("cli.d/fake.toml", &(home.read(".config/launcher/cli.d/fake.toml") + keys));
+        let scope = home.flow("new", &NATIVE).success();
+        assert!(scope.contains("LISTED") && !scope.contains("a listed value"));
+        let (status, seen) = (home.approve_and_run(), home.read("out/seen"));
+        assert!(seen.contains("a listed value") && !seen.contains("unlisted"), "{seen}");
+        // Without Landlock the packet says so, and promises no more.
+        if !scope.contains("NONE, since this system") {
+            assert_eq!(status["state"], "accepted");
+            assert!(
+                seen.matches("two wrote").count() == 1 && !seen.contains("one wrote") && !seen.contains("sha256"),
+                "{seen}"
+            );
+            assert!(!home.path("escaped").exists());
+        }
+    }
 }
 
 #[test]

@@ -94,7 +94,8 @@ pub struct CliProfile {
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct InFlow {
-    pub arguments: Vec<String>,
+    /// Whether its own sandbox mounts file systems, which nothing under Landlock may do.
+    pub mounts: bool,
     /// The flag that names its policy file, which it must then be given.
     pub policy_flag: Option<String>,
 }

@@ -265,7 +265,7 @@ impl Maker<'_> {
         self.seals.add(host, "vendor", Thing::Vendor(format!("cli.d/{vendor}.toml")))?;
         let command = if agent.command.is_empty() { &profile.command } else { &agent.command };
         recipient.command = self.pin(command, self.profile_text, Command::of_profile(&profile))?;
-        recipient.arguments = profile.flow.arguments.clone();
+        recipient.mounts = profile.flow.mounts;
         match (&agent.policy, &profile.flow.policy_flag) {
             (Some(policy), Some(flag)) => {
                 let policy = self.profile_text.anchored(policy);
@@ -338,7 +338,7 @@ impl Run {
             }))
         };
         let isolation = match &plan.unconfined {
-            None => "Landlock: a stage writes only in its own folder and its writable paths, and cannot read this run's folder or another stage's. It can read your other files, and use the network".into(),
+            None => "Landlock, or private mounts for an agent with a sandbox of its own: a stage writes only in its own folder and its writable paths, and cannot read this run's folder or another stage's. It can read your other files, and use the network".into(),
             Some(why) => format!("NONE, since {why}: a stage can read and change whatever you can, and keeping it from deciding a gate is best effort"),
         };
         json!({

@@ -31,6 +31,7 @@ pub struct Recipient {
     pub arguments: Vec<String>,
     pub variables: Vec<String>,
     pub writable: Vec<PathBuf>,
+    pub mounts: bool,
     pub origin: Option<String>,
     pub base_url: Option<String>,
     pub api_key_env: Option<String>,
@@ -96,7 +97,10 @@ pub fn serve_stage() -> Result<()> {
 
 fn attempt(order: &Order) -> Result<Option<Report>> {
     if let Some(hidden) = &order.hidden {
-        process::confine(&order.folder, &order.recipient.writable, hidden).or_fail("cannot confine the stage")?;
+        let (own, writable, failed) = (&order.folder, &order.recipient.writable, "cannot confine the stage");
+        if !(order.recipient.mounts && process::confine_by_mounts(own, writable, hidden).or_fail(failed)?) {
+            process::confine(own, writable, hidden).or_fail(failed)?;
+        }
     }
     let host = Host { keeps_health: false, ..Host::new(Config::load(order.config_dir.as_deref())?, None, |_| ())? };
     let mut runner = Runner::new(&host, Audience { meters: Some(order.caps.map(Meter::new)), ..Audience::default() })?;

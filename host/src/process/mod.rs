@@ -13,6 +13,6 @@ pub use program::{Happening, Program};
 pub use run::{Finished, run};
 pub use unix::{
     Endpoint, Interrupts, Leftover, SUPERVISOR_COMMAND, Stdio, Supervisor, Tree, address_space_is_limited, confine,
-    confinement_obstacle, leave_parent, local, start_detached, supervise,
+    confine_by_mounts, confinement_obstacle, leave_parent, local, start_detached, supervise,
 };
 pub use waiter::Waiter;
