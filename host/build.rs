@@ -25,6 +25,8 @@ fn main() {
     {
         // Relocating the binary at each start takes as long as a whole small program does.
         println!("cargo::rustc-link-arg-bins=-no-pie");
+        // With the unwinder linked in, there is one library less to load.
+        println!("cargo::rustc-link-lib=static:-bundle=gcc_eh");
     }
     fs::write(out.join("plugins.rs"), build_plugins(root, &out, &target)).expect("OUT_DIR is writable");
     let sources = files_under(&root.join("host/src")).into_iter().chain(files_under(&root.join("wit")));
