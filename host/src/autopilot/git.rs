@@ -39,7 +39,10 @@ impl<'w> Git<'w> {
 
     /// Its output, for a question that git answers "no" to by failing.
     pub fn ask(&mut self, arguments: &[&str]) -> Result<Option<String>> {
-        self.attempt(arguments).map(|finished| finished.succeeded().then(|| finished.stdout.trim_end().to_owned()))
+        let finished = self.attempt(arguments)?;
+        // One that was killed has not said no.
+        finished.status.code().ok_or_else(|| Error::failed(format!("git {} {}", arguments[0], finished.status)))?;
+        Ok(finished.succeeded().then(|| finished.stdout.trim_end().to_owned()))
     }
 
     pub fn commit_of(&mut self, name: &str) -> Result<Option<String>> {

@@ -13,8 +13,9 @@ pub fn compile(schema: &Value) -> Result<(Schemas, SchemaIndex), String> {
     let (mut schemas, mut compiler, place) = (Schemas::new(), Compiler::new(), "urn:launcher:schema");
     // A reference to a file would be outside the seal.
     compiler.use_loader(Box::new(SchemeUrlLoader::new()));
-    let compiled = compiler.add_resource(place, schema.clone()).and_then(|()| compiler.compile(place, &mut schemas));
-    compiled.map(|index| (schemas, index)).map_err(|error| format!("{error:#}"))
+    let worded = |error| format!("{error:#}");
+    compiler.add_resource(place, schema.clone()).map_err(worded)?;
+    compiler.compile(place, &mut schemas).map(|index| (schemas, index)).map_err(worded)
 }
 
 fn shown(input: &Value) -> String {

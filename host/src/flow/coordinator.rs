@@ -54,7 +54,7 @@ pub fn advance(run: &mut Run, tell: impl Fn(String)) -> Result<()> {
                 let Some(order) = begin(run, &name, coordinator)? else { return Ok(()) };
                 tell(format!("{name}: started"));
                 let sender = sender.clone();
-                thread::spawn(move || sender.send((name, dispatch(&order))));
+                thread::spawn(move || sender.send((name, dispatch(&order))).is_ok());
                 running += 1;
                 Ok(())
             })
