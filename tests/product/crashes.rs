@@ -13,7 +13,7 @@ fn two_hundred_kills_lose_and_double_nothing() {
     let (home, mut random, mut kills) = (repository_with_shell_agent(), fastrand::Rng::with_seed(7), 0);
     let retry_parked = |items: &[serde_json::Value]| {
         let parked = items.iter().filter(|item| item["state"] == "parked");
-        parked.map(|item| home.autopilot(&["retry", item["id"].as_str().unwrap()]).success()).count()
+        parked.for_each(|item| drop(home.autopilot(&["retry", item["id"].as_str().unwrap()]).success()));
     };
     while kills < 200 {
         let items = home.items();
