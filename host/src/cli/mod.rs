@@ -99,16 +99,18 @@ enum Command {
 pub fn main() -> ExitCode {
     // These processes of our own have no use for a parser.
     let succeeded = match env::args_os().nth(1).as_deref().and_then(|first| first.to_str()) {
-        Some(process::SUPERVISOR_COMMAND) => Some(process::supervise().is_ok()),
-        Some(session::KEEPER_COMMAND) => Some(session::keep().is_ok()),
-        Some(crate::autopilot::WORKER_COMMAND) => Some(crate::autopilot::work().is_ok()),
-        Some(crate::autopilot::LOOP_COMMAND) => Some(crate::autopilot::serve_loop().is_ok()),
-        Some(crate::flow::STAGE_COMMAND) => Some(crate::flow::serve_stage().is_ok()),
-        _ => None,
+        Some(process::SUPERVISOR_COMMAND) => process::supervise().is_ok(),
+        Some(session::KEEPER_COMMAND) => session::keep().is_ok(),
+        Some(crate::autopilot::WORKER_COMMAND) => crate::autopilot::work().is_ok(),
+        Some(crate::autopilot::LOOP_COMMAND) => crate::autopilot::serve_loop().is_ok(),
+        Some(crate::flow::STAGE_COMMAND) => crate::flow::serve_stage().is_ok(),
+        Some("cli") => return process::Supervisor::ahead_of(parse_and_run),
+        _ => return parse_and_run(),
     };
-    if let Some(succeeded) = succeeded {
-        return ExitCode::from(u8::from(!succeeded));
-    }
+    ExitCode::from(u8::from(!succeeded))
+}
+
+fn parse_and_run() -> ExitCode {
     let arguments = Arguments::try_parse().unwrap_or_else(|error| match env::args_os().nth(1) {
         Some(first) if !["-h", "--help", "help"].iter().any(|help| first == *help) => error.exit(),
         // Only now is the overview made, since that builds every command.

@@ -108,9 +108,17 @@ fn ask_agent(arguments: &CliArguments) -> Result<Outcome> {
         let mut agent = Agent::open(&host, profile, request)?;
         printer = (!output.json).then(|| Printer::start(agent.is_verbatim()));
         runner.audience.live = printer.as_ref().filter(|_| output.stream || agent.is_verbatim()).map(Printer::sender);
-        agent.ask(runner, &prompt)
+        let outcome = agent.ask(runner, &prompt)?;
+        // Its program has ended, and our exit frees the rest sooner than we could.
+        std::mem::forget(agent);
+        Ok(outcome)
     });
-    Ok(print_answer(printer, &mut runner, outcome))
+    let outcome = print_answer(printer, &mut runner, outcome);
+    // A failure to write was reported with the turn.
+    let _ = host.log.flush();
+    std::mem::forget(runner);
+    std::mem::forget(host);
+    Ok(outcome)
 }
 
 pub fn warn_of_raw_log(path: &std::path::Path) {

@@ -79,9 +79,10 @@ impl<'a> Progress<'a> {
     pub fn of(recipe: &'a Recipe, records: &'a [Record<Entry>]) -> Self {
         let cancelled = records.iter().any(|record| matches!(record.entry, Entry::Cancelled { .. }));
         let mut latest = BTreeMap::new();
-        for record in records {
+        for record in records.iter().rev() {
             let (name, state) = match &record.entry {
                 Entry::Created(_) | Entry::Cancelled { .. } => continue,
+                Entry::Started { stage, .. } if latest.contains_key(stage.as_str()) => continue,
                 Entry::Decided { gate, decision: Decision::Approve, .. } => (gate, Some(State::Accepted)),
                 Entry::Decided { gate, .. } => (gate, Some(State::Rejected)),
                 Entry::Started { stage, .. } if cancelled => (stage, Some(State::Cancelled)),
@@ -95,7 +96,7 @@ impl<'a> Progress<'a> {
                     (stage, (*resolution == Resolution::Fail).then_some(State::Failed))
                 }
             };
-            latest.insert(name.as_str(), (state, record));
+            latest.entry(name.as_str()).or_insert((state, record));
         }
         let mut stages = BTreeMap::<&str, (State, _)>::new();
         for (name, stage) in recipe.in_order() {

@@ -27,8 +27,24 @@ pub struct Supervisor {
 /// Supervisors that had nothing left to do but exit, which nobody needs to wait for. They are reaped at the next start.
 static LEAVING: Mutex<Vec<Child>> = Mutex::new(Vec::new());
 
+static AHEAD: Mutex<Option<Supervisor>> = Mutex::new(None);
+
 impl Supervisor {
+    /// Has a supervisor load while `work` prepares, for the first `start` to take.
+    pub fn ahead_of<T>(work: impl FnOnce() -> T) -> T {
+        let put = |supervisor| {
+            drop(std::mem::replace(&mut *AHEAD.lock().unwrap_or_else(PoisonError::into_inner), supervisor))
+        };
+        put(Self::start().ok());
+        let value = work();
+        put(None);
+        value
+    }
+
     pub fn start() -> Result<Self, LaunchError> {
+        if let Some(supervisor) = AHEAD.lock().unwrap_or_else(PoisonError::into_inner).take() {
+            return Ok(supervisor);
+        }
         LEAVING.lock().unwrap_or_else(PoisonError::into_inner).retain_mut(|child| matches!(child.try_wait(), Ok(None)));
         let started = UnixStream::pair().and_then(|(socket, theirs)| {
             let mut command = std::process::Command::new(system::own_program()?);
