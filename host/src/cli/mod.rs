@@ -97,6 +97,12 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
+    let code = dispatch();
+    process::Supervisor::await_leaving();
+    code
+}
+
+fn dispatch() -> ExitCode {
     // These processes of our own have no use for a parser.
     let succeeded = match env::args_os().nth(1).as_deref().and_then(|first| first.to_str()) {
         Some(process::SUPERVISOR_COMMAND) => process::supervise().is_ok(),

@@ -24,7 +24,7 @@ pub struct Supervisor {
     done: bool,
 }
 
-/// Supervisors that had nothing left to do but exit, which nobody needs to wait for. They are reaped at the next start.
+/// Supervisors that had nothing left to do but exit. They are reaped at the next start, or at our own end.
 static LEAVING: Mutex<Vec<Child>> = Mutex::new(Vec::new());
 
 static AHEAD: Mutex<Option<Supervisor>> = Mutex::new(None);
@@ -39,6 +39,11 @@ impl Supervisor {
         let value = work();
         put(None);
         value
+    }
+
+    /// Makes sure that none outlives us.
+    pub fn await_leaving() {
+        LEAVING.lock().unwrap_or_else(PoisonError::into_inner).drain(..).for_each(|mut child| drop(child.wait()));
     }
 
     pub fn start() -> Result<Self, LaunchError> {
