@@ -197,6 +197,7 @@ mod tests {
             pass(&queue, &signals).unwrap();
             let item = queue.item(1).unwrap();
             assert_eq!((item.state, item.worker.is_some()), (State::Parked, false), "{process:?}");
+            assert!(item.reason.unwrap().contains("cannot be found"), "{process:?}");
             assert_eq!(signals.0.take(), []);
         }
     }
