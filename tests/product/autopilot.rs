@@ -89,6 +89,15 @@ fn a_retry_tells_the_agent_why_its_work_failed() {
 }
 
 #[test]
+fn a_retry_clears_the_lock_of_a_killed_git() {
+    let home = repository_with_shell_agent();
+    home.add("fake", "touch made $(git rev-parse --git-dir)/index.lock", &[]);
+    assert_item(&home.drain()[0], "parked", "git reset");
+    home.autopilot(&["retry", "1"]).success();
+    assert_item(&home.drain()[0], "done", "");
+}
+
+#[test]
 fn an_item_starts_from_the_work_that_it_comes_after() {
     let home = repository_with_shell_agent();
     home.add("fake", "touch first", &[]);

@@ -152,7 +152,8 @@ pub fn retry(queue: &Queue, id: i64) -> Result<()> {
         if item.step == Step::Check && item.state == State::Parked {
             (item.step, item.setback) = (Step::Turn, item.reason.clone());
         }
-        (item.failures, item.crashes) = (0, item.crashes.min(1));
+        // It counts as a crash, since a git that was killed may have parked it, and left a lock.
+        (item.failures, item.crashes) = (0, 1);
         item.set(State::Ready, None);
         Ok(())
     })?;
