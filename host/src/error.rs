@@ -53,16 +53,6 @@ impl Error {
         let suggestion = nearest(name, &known).map(|nearest| format!("did you mean `{nearest}`? ")).unwrap_or_default();
         Self::refused(format!("unknown {what} `{name}`")).hint(format!("{suggestion}known: {}", known.join(", ")))
     }
-
-    pub fn exit_code(&self) -> u8 {
-        match self.kind {
-            Kind::Refused => 2,
-            Kind::PluginFault | Kind::Failed => 1,
-            Kind::NoKey => 77,
-            Kind::NotLaunched => 127,
-            Kind::Cancelled => 130,
-        }
-    }
 }
 
 impl Display for Error {

@@ -1,4 +1,4 @@
-//! Making other people's text fit to show.
+//! Text for people: other people's made fit to show, and our own.
 
 use std::borrow::Cow;
 use std::time::Duration;
@@ -50,6 +50,12 @@ pub fn with_last_lines(message: String, said: &str) -> String {
     if last.is_empty() { message } else { format!("{message}: {}", last.join("\n")) }
 }
 
+/// A heading and its items, each printable and on a line of its own.
+pub fn list(heading: &str, items: impl IntoIterator<Item = String>) -> String {
+    let lines = [heading.to_owned()].into_iter().chain(items.into_iter().map(|item| format!("  - {item}")));
+    lines.map(|line| printable(&line).replace('\n', "\\n")).collect::<Vec<_>>().join("\n")
+}
+
 /// One line that Markdown shows as it is, also in a table.
 pub fn markdown_text(text: &str) -> String {
     let line = one_line(text, 1000);
@@ -63,4 +69,9 @@ pub fn markdown_text(text: &str) -> String {
         before = c;
     }
     safe
+}
+
+/// A name that nothing else has.
+pub fn random_id() -> String {
+    format!("{:016x}", fastrand::u64(..))
 }

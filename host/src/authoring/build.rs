@@ -1,15 +1,18 @@
 //! Builds a project in Rust or Python into `NAME.wasm`.
 
 use std::fs;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use serde_json::Value;
 
 use crate::error::{Context, Error, Result};
+use crate::files;
 use crate::plugin::package::{Package, component_in};
+use crate::process::{self, Command, Waiter};
 
+const BUILD_TIMEOUT: Duration = Duration::from_secs(3600);
 const TARGET: &str = env!("LAUNCHER_GUEST_TARGET");
 const PYTHON_MODULE: &str = "app.py";
 
@@ -19,7 +22,7 @@ pub fn has_sources(folder: &Path) -> bool {
 
 /// Returns the component's path.
 pub fn build(folder: &Path) -> Result<PathBuf> {
-    let folder = fs::canonicalize(folder).or_refuse(format_args!("cannot find {}", folder.display()))?;
+    let folder = files::canonicalize(folder).or_refuse(format_args!("cannot find {}", folder.display()))?;
     if !has_sources(&folder) {
         return Err(Error::refused(format!("{} has neither Cargo.toml nor {PYTHON_MODULE}", folder.display()))
             .hint("start a project with `launcher plugin new NAME`"));
@@ -35,27 +38,24 @@ pub fn build(folder: &Path) -> Result<PathBuf> {
 }
 
 /// Returns its stdout. Its stderr is the author's to read.
-fn run(command: &mut Command, hint: &str) -> Result<String> {
-    let program = command.get_program().to_string_lossy().into_owned();
-    let output = command.stderr(Stdio::inherit()).output().or_fail(format_args!("cannot run {program}"));
-    let output = output.map_err(|error| error.hint(format!("install {program}")))?;
-    match output.status.success() {
-        true => Ok(String::from_utf8_lossy(&output.stdout).into_owned()),
-        false => Err(Error::failed(format!("{program} could not build the plugin")).hint(hint)),
-    }
+fn run(folder: &Path, program: &str, arguments: &[&str], hint: &str) -> Result<String> {
+    let arguments = arguments.iter().map(|&argument| argument.into()).collect();
+    let command = Command { program: program.into(), arguments, cwd: folder.into(), ..Command::default() };
+    process::locate(&command).map_err(|_| Error::failed(format!("cannot find {program}")).hint("install it"))?;
+    let show = |bytes: &[u8]| drop(io::stderr().write_all(bytes));
+    let finished = process::run_aloud(&mut Waiter::new()?, &command, "", BUILD_TIMEOUT, None, show)?;
+    let failed = Error::failed(format!("{program} could not build the plugin")).hint(hint);
+    finished.succeeded().then_some(finished.stdout).ok_or(failed)
 }
 
 fn cargo(folder: &Path) -> Result<(String, PathBuf)> {
-    let mut cargo = Command::new("cargo");
-    cargo.current_dir(folder).args([
-        "build",
-        "--release",
-        "--message-format=json-render-diagnostics",
-        "--target",
-        TARGET,
-    ]);
-    let messages =
-        run(&mut cargo, &format!("see its errors above; if `core` is missing, run: rustup target add {TARGET}"))?;
+    let arguments = ["build", "--release", "--message-format=json-render-diagnostics", "--target", TARGET];
+    let messages = run(
+        folder,
+        "cargo",
+        &arguments,
+        &format!("see its errors above; if `core` is missing, run: rustup target add {TARGET}"),
+    )?;
     let artifact = |line| {
         let message: Value = serde_json::from_str(line).ok()?;
         let file =
@@ -92,16 +92,9 @@ fn python(folder: &Path, scratch: &Path) -> Result<(String, PathBuf)> {
         &wit.join("authored.wit"),
         &format!("package launcher:plugin@0.1.0;\nworld authored {{ {includes}}}"),
     )?;
-    let mut command = Command::new("componentize-py");
-    command.current_dir(folder).arg("--wit-path").arg(wit).args([
-        "--world",
-        "authored",
-        "componentize",
-        "app",
-        "--stub-wasi",
-        "-o",
-    ]);
-    run(command.arg(&built), "see its errors above")?;
+    let [wit, output] = [&wit, &built].map(|path| path.to_string_lossy());
+    let arguments = ["--wit-path", &wit, "--world", "authored", "componentize", "app", "--stub-wasi", "-o", &output];
+    run(folder, "componentize-py", &arguments, "see its errors above")?;
     Ok((folder.file_name().unwrap_or_default().to_string_lossy().into_owned(), built))
 }
 

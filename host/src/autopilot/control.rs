@@ -1,6 +1,5 @@
 //! What a user does to the queue.
 
-use std::collections::HashSet;
 use std::path::Path;
 
 use jiff::Timestamp;
@@ -11,8 +10,9 @@ use super::item::{Item, Spec, State, Step};
 use super::pass::{Signals, release};
 use crate::config::folders;
 use crate::error::{Error, Result};
+use crate::files;
 use crate::plugin::wit::cli_adapter::Abilities;
-use crate::process::{Identity, Presence, Recorded, Waiter};
+use crate::process::{Identity, Recorded, Waiter};
 use crate::text;
 use crate::turn::{Host, Permission, Vendor};
 
@@ -50,7 +50,7 @@ pub fn add(queue: &Queue, host: &Host, mut spec: Spec, after: Option<i64>) -> Re
     }
     let first_line = spec.prompt.lines().find(|line| !line.trim().is_empty()).unwrap_or_default();
     let title = text::one_line(&host.log.redactor.redact(first_line), 72);
-    let worktrees = std::fs::canonicalize(folders::state("worktrees")?).unwrap_or_default();
+    let worktrees = files::canonicalize(folders::state("worktrees")?).unwrap_or_default();
     let id = queue.alone(|| {
         after.map(|id| queue.item(id)).transpose()?;
         let id = queue.insert(&spec)?;
@@ -65,26 +65,14 @@ pub fn add(queue: &Queue, host: &Host, mut spec: Spec, after: Option<i64>) -> Re
     Ok(id)
 }
 
-fn alive(process: Option<Recorded>) -> Option<Identity> {
-    match process?.presence() {
-        Presence::Alive(identity) => Some(identity),
-        Presence::Gone | Presence::Foreign(_) => None,
-    }
-}
-
 fn worker_of(item: &Item) -> Option<Identity> {
-    alive(item.worker.as_ref().map(|worker| worker.process))
+    item.worker.as_ref()?.process.alive()
 }
 
-/// Freezes or thaws a worker and its descendants, until none has started another meanwhile.
 fn freeze(signals: &dyn Signals, worker: Identity, frozen: bool) {
-    let mut done = HashSet::new();
-    while let fresh @ [_, ..] = &worker.members().into_iter().filter(|&it| done.insert(it)).collect::<Vec<_>>()[..] {
-        fresh.iter().for_each(|&member| signals.freeze(member, frozen));
-        if !frozen {
-            break;
-        }
-    }
+    let signal = |member| signals.freeze(member, frozen);
+    // What starts after a thaw was never frozen.
+    if frozen { worker.visit_family(signal) } else { worker.family().into_iter().for_each(signal) }
 }
 
 pub fn set_paused(queue: &Queue, signals: &dyn Signals, paused: bool) -> Result<()> {
@@ -120,7 +108,7 @@ fn end_worker(queue: &Queue, signals: &dyn Signals, item: &Item) -> Result<()> {
 
 /// Ends the loop and the workers. Their items go on from the same step at a later pass.
 pub fn stop(queue: &Queue, signals: &dyn Signals) -> Result<()> {
-    alive(queue.settings()?.looping).into_iter().for_each(|looping| signals.end(looping));
+    queue.settings()?.looping.and_then(Recorded::alive).into_iter().for_each(|looping| signals.end(looping));
     stop_workers(queue, signals)
 }
 
@@ -152,8 +140,7 @@ pub fn retry(queue: &Queue, id: i64) -> Result<()> {
         if item.step == Step::Check && item.state == State::Parked {
             (item.step, item.setback) = (Step::Turn, item.reason.clone());
         }
-        // It counts as a crash, since a git that was killed may have parked it, and left a lock.
-        (item.failures, item.crashes) = (0, 1);
+        (item.failures, item.crashes) = (0, 0);
         item.set(State::Ready, None);
         Ok(())
     })?;

@@ -8,8 +8,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::config::{CliProfile, Config};
 use crate::error::Result;
-use crate::process::Recorded;
+use crate::process::{Presence, Recorded};
 use crate::turn::{Budget, Candidate, Limits, Permission, Request, Usage};
+
+/// A step that kills its worker every time must not do so for ever.
+const MAX_CRASHES: u32 = 5;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -137,6 +140,27 @@ impl Item {
     pub fn wait(&mut self, until: Timestamp, reason: String) {
         self.set(State::Waiting, reason);
         self.not_before = Some(until);
+    }
+
+    /// Takes the item back from a worker that is not there, unless that has since let go of it.
+    pub fn lose(&mut self, worker: Option<&Worker>) {
+        if self.worker.as_ref() != worker {
+            return;
+        }
+        (self.worker, self.crashes) = (None, self.crashes + 1);
+        if self.step == Step::Turn {
+            self.setback = Some("it was interrupted.".into());
+        }
+        match worker.map(|worker| worker.process.presence()) {
+            _ if self.state != State::Building => {}
+            Some(Presence::Foreign(why)) => self.park(format!("its worker cannot be found: {why}")),
+            _ if self.crashes >= MAX_CRASHES => self.park(format!("its worker died {MAX_CRASHES} times in one step")),
+            _ => self.set(State::Ready, "its worker died".to_owned()),
+        }
+    }
+
+    pub fn is_too_early(&self) -> bool {
+        self.not_before.is_some_and(|time| time > Timestamp::now())
     }
 
     pub fn is_queued(&self) -> bool {

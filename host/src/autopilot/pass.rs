@@ -5,17 +5,15 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::Queue;
-use super::item::{Item, State, Step, Worker};
+use super::item::{Item, State, Step};
 use super::worker::{MARK_VARIABLE, Order, WORKER_COMMAND};
 use crate::config::Config;
 use crate::error::{Context, Error, Result};
-use crate::process::{self, Command, Identity, LaunchError, Presence};
+use crate::process::{self, Command, Identity, LaunchError, detached};
 use crate::turn::Health;
 
 /// Longer than a supervisor takes to end its tree.
 const PATIENCE: Duration = Duration::from_secs(6);
-/// A step that kills its worker every time must not do so for ever.
-const MAX_CRASHES: u32 = 5;
 
 /// Every signal of the queue's leaves through this, so that a test can stand in for it.
 pub trait Signals {
@@ -37,15 +35,15 @@ impl Signals for System {
 
 /// Returns the items that it changed. Workers that it starts go on after it.
 pub fn pass(queue: &Queue, signals: &dyn Signals) -> Result<Vec<Item>> {
-    let (mut changed, mut busy) = (Vec::new(), 0);
-    for item in queue.live()?.into_iter().filter(|item| !item.is_queued() && item.is_live()) {
-        match release(queue, signals, &item)? {
-            Some(item) => changed.push(item),
+    let (mut changed, mut busy, mut live) = (Vec::new(), 0, queue.live()?);
+    for item in live.iter_mut().filter(|item| !item.is_queued() && item.is_live()) {
+        match release(queue, signals, item)? {
+            Some(released) => item.clone_from(changed.push_mut(released)),
             None => busy += 1,
         }
     }
     let settings = queue.settings()?;
-    for item in queue.live()?.into_iter().filter(Item::is_queued) {
+    for item in live.into_iter().filter(Item::is_queued) {
         let mut next = item.clone();
         let has_slot = busy < settings.slots && settings.paused_since.is_none();
         if is_due(queue, &mut next) && has_slot && can_launch(queue, &mut next) {
@@ -75,31 +73,14 @@ pub fn pass(queue: &Queue, signals: &dyn Signals) -> Result<Vec<Item>> {
 
 /// Takes an item back from a worker that is not there. Returns `None` if it is.
 pub(super) fn release(queue: &Queue, signals: &dyn Signals, item: &Item) -> Result<Option<Item>> {
-    let presence = item.worker.as_ref().map_or(Presence::Gone, |worker| worker.process.presence());
-    match (&presence, &item.worker) {
-        (Presence::Alive(_), _) => return Ok(None),
+    match &item.worker {
+        Some(worker) if worker.process.alive().is_some() => return Ok(None),
         // Its supervisors are ending these anyway, and no second agent may start before they are gone.
-        (_, Some(Worker { mark, .. })) => {
-            Identity::marked(MARK_VARIABLE, mark).into_iter().for_each(|left| signals.end(left))
-        }
-        (_, None) => {}
+        Some(worker) => Identity::marked(MARK_VARIABLE, &worker.mark).into_iter().for_each(|left| signals.end(left)),
+        None => {}
     }
     let released = queue.change(item.id, |stored| {
-        if stored.worker != item.worker {
-            return Ok(());
-        }
-        (stored.worker, stored.crashes) = (None, stored.crashes + 1);
-        if stored.step == Step::Turn {
-            stored.setback = Some("it was interrupted.".into());
-        }
-        match presence {
-            _ if stored.state != State::Building => {}
-            Presence::Foreign(why) => stored.park(format!("its worker cannot be found: {why}")),
-            _ if stored.crashes >= MAX_CRASHES => {
-                stored.park(format!("its worker died {MAX_CRASHES} times in one step"))
-            }
-            _ => stored.set(State::Ready, "its worker died".to_owned()),
-        }
+        stored.lose(item.worker.as_ref());
         Ok(())
     })?;
     Ok(Some(released).filter(|item| item.worker.is_none()))
@@ -108,7 +89,7 @@ pub(super) fn release(queue: &Queue, signals: &dyn Signals, item: &Item) -> Resu
 /// Makes the item `ready`, or says what it waits for.
 fn is_due(queue: &Queue, item: &mut Item) -> bool {
     match item.after.map(|id| (id, queue.item(id).map(|earlier| earlier.state))) {
-        None | Some((_, Ok(State::Done))) if item.not_before.is_some_and(|time| time > Timestamp::now()) => {}
+        None | Some((_, Ok(State::Done))) if item.is_too_early() => {}
         None | Some((_, Ok(State::Done))) if item.state == State::Waiting => item.set(State::Ready, None),
         None | Some((_, Ok(State::Done))) => {}
         Some((id, Ok(State::Cancelled))) => item.park(format!("it comes after item {id}, which was cancelled")),
@@ -149,9 +130,7 @@ fn hold_back(queue: &Queue, item: &mut Item) -> Result<()> {
 
 /// Returns whether the worker claimed the item, which another pass's may have done first.
 fn start_worker(queue: &Queue, id: i64) -> Result<bool> {
-    let order = serde_json::to_vec(&Order { queue: queue.folder.clone(), id }).or_fail("cannot start a worker")?;
-    let line = process::start_detached(&[WORKER_COMMAND], &order).or_fail("cannot start a worker")?;
-    line.trim().parse().map_err(|_| Error::failed("its worker ended at once"))
+    detached::start(WORKER_COMMAND, &Order { queue: queue.folder.clone(), id }).or_fail("cannot start a worker")
 }
 
 #[cfg(test)]
@@ -159,6 +138,7 @@ mod tests {
     use std::cell::RefCell;
 
     use super::*;
+    use crate::autopilot::item::Worker;
     use crate::autopilot::{Spec, control};
     use crate::process::Recorded;
 

@@ -1,7 +1,6 @@
 //! Makes a pass whenever something happens, and sleeps in between.
 
 use std::collections::HashSet;
-use std::io::{self, Write};
 use std::path::PathBuf;
 use std::thread;
 use std::time::Duration;
@@ -13,14 +12,13 @@ use super::item::Item;
 use super::{Queue, System, pass};
 use crate::error::{Context, Error, Result};
 use crate::files;
-use crate::process::{self, Presence, Recorded, Waiter, local};
+use crate::process::{Recorded, Waiter, detached, local};
 use crate::turn::wait_until;
 
 /// The first argument that makes this binary a background loop.
 pub const LOOP_COMMAND: &str = "__loop";
 const LONGEST_SLEEP: Duration = Duration::from_secs(86_400);
 const AFTER_A_FAILED_PASS: Duration = Duration::from_secs(5);
-const RUNNING: &str = "running";
 
 #[derive(Serialize, Deserialize)]
 struct Order {
@@ -29,22 +27,16 @@ struct Order {
 }
 
 pub fn start_loop(queue: &Queue, until_idle: bool) -> Result<()> {
-    let order =
-        serde_json::to_vec(&Order { queue: queue.folder.clone(), until_idle }).or_fail("cannot start the loop")?;
-    match process::start_detached(&[LOOP_COMMAND], &order).or_fail("cannot start the loop")?.trim() {
-        RUNNING => Ok(()),
-        "" => Err(Error::failed("the loop ended at once")),
-        why => Err(Error::refused(why)),
-    }
+    let order = Order { queue: queue.folder.clone(), until_idle };
+    detached::start(LOOP_COMMAND, &order).or_fail("cannot start the loop")?
 }
 
 /// The background loop's own process.
 pub fn serve_loop() -> Result<()> {
-    process::leave_parent().or_fail("cannot detach")?;
-    let Order { queue, until_idle } = serde_json::from_reader(io::stdin()).or_fail("cannot read the order")?;
-    let tell = |line: &str| drop(writeln!(io::stdout(), "{line}"));
-    let ran = Queue::open(queue).and_then(|queue| run_loop(&queue, until_idle, || tell(RUNNING), |_| ()));
-    ran.inspect_err(|error| tell(&error.message))
+    let Order { queue, until_idle } = detached::take_order()?;
+    let tell = |started: Result<(), &Error>| detached::answer(&started);
+    let ran = Queue::open(queue).and_then(|queue| run_loop(&queue, until_idle, || tell(Ok(())), |_| ()));
+    ran.inspect_err(|error| tell(Err(error)))
 }
 
 /// Runs until it is stopped or, if asked, until nothing can go on without a person. `report` is given each pass's result.
@@ -58,7 +50,7 @@ pub fn run_loop(
     let _alone =
         lock.ok_or_else(|| Error::refused("a loop is already running here; `launcher autopilot stop` ends it"))?;
     let (mut waiter, own) = (Waiter::new()?, Recorded::own()?);
-    let doorbell = waiter.finish(async { local::Listener::bind(&queue.doorbell()) }).or_fail("cannot listen")?;
+    let mut doorbell = waiter.finish(async { local::Listener::bind(&queue.doorbell()) }).or_fail("cannot listen")?;
     queue.change_settings(|settings| settings.looping = Some(own))?;
     started();
     let mut watched = HashSet::new();
@@ -92,7 +84,7 @@ pub fn run_loop(
 /// A worker that is killed cannot ring for itself.
 fn ring_at_end(worker: Recorded, doorbell: PathBuf) {
     thread::spawn(move || {
-        while let Presence::Alive(identity) = worker.presence() {
+        while let Some(identity) = worker.alive() {
             identity.await_end(LONGEST_SLEEP);
         }
         let _ = local::connect(&doorbell);

@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::git::Git;
-use super::item::{Item, Spec};
+use super::item::{Item, Spec, Step};
 use crate::error::{Context, Error, Result};
 use crate::event::Kind;
 use crate::hook::{self, Project};
@@ -23,34 +23,28 @@ fn known(value: &Option<String>) -> Result<&str> {
 
 /// Makes the worktree anew. No agent has run in it yet, so nothing is lost.
 pub fn worktree(waiter: &mut Waiter, repository: &Path, item: &Item) -> Result<()> {
-    let (mut git, path) = (Git::new(waiter, repository), item.worktree.to_string_lossy());
-    if item.crashes > 0 || item.worktree.exists() {
-        // Git cannot remove one that it had only begun to make.
-        let entries =
-            fs::read_dir(repository.join("worktrees")).into_iter().flatten().flatten().map(|entry| entry.path());
-        let is_ours = |entry: &Path| {
-            fs::read_to_string(entry.join("gitdir"))
-                .is_ok_and(|named| Path::new(named.trim()).parent() == Some(&item.worktree))
-        };
-        for folder in entries.filter(|entry| is_ours(entry)).chain([item.worktree.clone()]) {
-            files::if_found(fs::remove_dir_all(&folder)).or_fail(format_args!("cannot remove {}", folder.display()))?;
-        }
-        remove_lock(repository, item);
+    // Git cannot remove one that it had only begun to make.
+    let entries = fs::read_dir(repository.join("worktrees")).into_iter().flatten().flatten().map(|entry| entry.path());
+    let is_ours = |entry: &Path| {
+        fs::read_to_string(entry.join("gitdir"))
+            .is_ok_and(|named| Path::new(named.trim()).parent() == Some(&item.worktree))
+    };
+    for folder in entries.filter(|entry| is_ours(entry)).chain([item.worktree.clone()]) {
+        files::if_found(fs::remove_dir_all(&folder)).or_fail(format_args!("cannot remove {}", folder.display()))?;
     }
+    let (mut git, path) = (Git::new(waiter, repository), item.worktree.to_string_lossy());
     // Git reads the other worktrees' records, and fails on one that is half written.
     let _alone = files::lock(&repository.join("launcher/worktrees.lock")).or_fail("cannot lock the worktrees")?;
     git.run(&["worktree", "add", "--quiet", "--no-track", "-B", &item.branch, &path, known(&item.base)?]).map(drop)
 }
 
 /// A git that was killed leaves its locks, and the item's worker is their only user.
-fn remove_lock(repository: &Path, item: &Item) {
-    let _ = fs::remove_file(repository.join(format!("refs/heads/{}.lock", item.branch)));
-}
-
 pub fn recover(waiter: &mut Waiter, repository: &Path, item: &Item) -> Result<()> {
-    let own = Git::new(waiter, &item.worktree).own_folder()?;
-    ["index.lock", "HEAD.lock", "ORIG_HEAD.lock"].iter().for_each(|lock| drop(fs::remove_file(own.join(lock))));
-    remove_lock(repository, item);
+    let _ = fs::remove_file(repository.join(format!("refs/heads/{}.lock", item.branch)));
+    if item.step != Step::Worktree {
+        let own = Git::new(waiter, &item.worktree).own_folder()?;
+        ["index.lock", "HEAD.lock", "ORIG_HEAD.lock"].iter().for_each(|lock| drop(fs::remove_file(own.join(lock))));
+    }
     Ok(())
 }
 
@@ -88,8 +82,7 @@ pub fn work(waiter: &mut Waiter, spec: &Spec, item: &Item) -> Result<String> {
 pub fn check(host: &Host, waiter: &mut Waiter, spec: &Spec, item: &Item) -> Result<()> {
     let Some(check) = &spec.check else { return Ok(()) };
     let cwd = item.worktree.join(&spec.subfolder);
-    let command =
-        Command { program: "sh".into(), arguments: vec!["-c".into(), check.clone()], cwd, ..Command::default() };
+    let command = Command { cwd, ..process::shell(check) };
     let finished = process::run(waiter, &command, "", spec.timeout.unwrap_or(CHECK_TIMEOUT), None)?;
     let end = |text: &str| {
         let text = host.log.redactor.redact(text);

@@ -1,7 +1,6 @@
 //! The process that claims one item, and takes it through its steps.
 
 use std::cell::RefCell;
-use std::io::{self, Write};
 use std::path::PathBuf;
 use std::rc::Rc;
 
@@ -12,9 +11,10 @@ use super::git::Git;
 use super::item::{Item, Spec, State, Step, Worker};
 use super::{Queue, attempt, steps};
 use crate::config::Config;
-use crate::error::{Context, Error, Kind, Result};
+use crate::error::{Error, Kind, Result};
 use crate::event::Kind as Event;
-use crate::process::{self, Recorded};
+use crate::process::{Recorded, detached};
+use crate::text;
 use crate::turn::{Audience, Budget, Host, Notice, Outcome, Runner};
 
 /// The first argument that makes this binary a worker.
@@ -49,27 +49,23 @@ impl Claim {
     }
 }
 
-/// Reads its order from stdin, and prints a line once it has claimed the item, or could not.
+/// Reads its order from stdin, and answers once it has claimed the item, or could not.
 pub fn work() -> Result<()> {
-    let mark = format!("{:016x}", fastrand::u64(..));
-    process::leave_parent().or_fail("cannot detach")?;
+    let (Order { queue, id }, mark) = (detached::take_order()?, text::random_id());
     // SAFETY: no other thread exists yet.
     unsafe { std::env::set_var(MARK_VARIABLE, &mark) };
-    let Order { queue, id } = serde_json::from_reader(io::stdin()).or_fail("cannot read the order")?;
     let (queue, worker) = (Queue::open(queue)?, Worker { process: Recorded::own()?, mark });
     let claimed = queue.alone(|| {
         let (mut item, settings) = (queue.item(id)?, queue.settings()?);
         let busy = queue.live()?.iter().filter(|other| other.worker.is_some()).count();
-        let due = item.is_queued() && item.not_before.is_none_or(|time| time <= jiff::Timestamp::now());
-        if !due || settings.paused_since.is_some() || busy >= settings.slots {
+        if !item.is_queued() || item.is_too_early() || settings.paused_since.is_some() || busy >= settings.slots {
             return Ok(None);
         }
         item.set(State::Building, None);
         item.worker = Some(worker);
         queue.save(&item).map(|()| Some(item))
     })?;
-    // The pass may have died, which is no reason to stop.
-    let _ = writeln!(io::stdout(), "{}", claimed.is_some());
+    detached::answer(&claimed.is_some());
     let Some(item) = claimed else { return Ok(()) };
     let claim = Rc::new(Claim { queue, item: item.into() });
     let built = build(&claim);
@@ -93,8 +89,7 @@ fn build(claim: &Rc<Claim>) -> Result<()> {
     let mut runner = Runner::new(&host, Audience::default())?;
     let paused = claim.clone();
     runner.waiter.discount(move || paused.queue.settings().map(|settings| settings.paused_for).unwrap_or_default());
-    let redacted = |error: Error| Error { message: host.log.redactor.redact(&error.message).into_owned(), ..error };
-    let built = take_steps(claim, &mut runner, &spec).map_err(redacted);
+    let built = take_steps(claim, &mut runner, &spec).map_err(|error| host.log.redactor.redact_error(error));
     if let Err(error) = &built {
         host.log.emit(Event::Error, || json!({ "message": error.message }));
     }
@@ -109,15 +104,13 @@ fn take_steps(claim: &Rc<Claim>, runner: &mut Runner, spec: &Spec) -> Result<()>
             (item.step, item.crashes) = (step, 0);
         })
     };
+    steps::recover(&mut runner.waiter, repository, &claim.item.borrow().clone())?;
     loop {
         let item = claim.item.borrow().clone();
         if item.state != State::Building {
             return Ok(());
         }
         host.log.emit(Event::Step, || json!({ "step": item.step }));
-        if item.crashes > 0 && item.step != Step::Worktree {
-            steps::recover(&mut runner.waiter, repository, &item)?;
-        }
         match item.step {
             Step::Worktree if item.base.is_none() => {
                 let earlier = item.after.map(|id| claim.queue.item(id)).transpose()?.and_then(|earlier| earlier.commit);

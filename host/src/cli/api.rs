@@ -2,7 +2,7 @@
 
 use clap::Args;
 
-use super::options::{ApiServerOptions, ConfigOption, LimitOptions, OutputOptions, PromptOptions};
+use super::options::{ApiServerOptions, Common, LimitOptions, OutputOptions, PromptOptions};
 use super::printer::Printer;
 use super::{console, turn};
 use crate::error::Result;
@@ -36,17 +36,15 @@ pub struct Arguments {
     limits: LimitOptions,
     #[command(flatten)]
     output: OutputOptions,
-    #[command(flatten)]
-    config: ConfigOption,
 }
 
-pub fn run(arguments: Arguments) -> Result<u8> {
-    turn::conclude(ask(&arguments), &arguments.provider, &arguments.model, &arguments.output)
+pub fn run(arguments: Arguments, common: &Common) -> Result<u8> {
+    turn::conclude(ask(&arguments, common), &arguments.provider, &arguments.model, common)
 }
 
-fn ask(arguments: &Arguments) -> Result<Outcome> {
+fn ask(arguments: &Arguments, common: &Common) -> Result<Outcome> {
     let prompt = arguments.prompt.read()?;
-    let host = arguments.config.host(arguments.output.log.as_deref())?;
+    let host = common.host(arguments.output.log.as_deref())?;
     let first = ApiOptions {
         model: arguments.model.clone(),
         effort: arguments.effort.clone(),
@@ -62,7 +60,7 @@ fn ask(arguments: &Arguments) -> Result<Outcome> {
         ));
     }
     let subjects: Vec<_> = chain.iter().map(|(profile, options)| options.subject(profile)).collect();
-    let printer = (!arguments.output.json).then(|| Printer::start(false));
+    let printer = (!common.json).then(|| Printer::start(false));
     let live = printer.as_ref().filter(|_| arguments.output.stream).map(Printer::sender);
     let mut runner = Runner::new(&host, Audience { live, chunks: arguments.output.stream, ..console::audience() })?;
     let outcome = first_to_answer(&mut runner, &subjects, |runner, index| {

@@ -1,22 +1,17 @@
 //! `launcher autopilot`.
 
-use std::collections::BTreeMap;
-use std::io::{self, IsTerminal};
 use std::time::Duration;
 
 use clap::{Args, Subcommand};
 use serde_json::{Value, json};
 
-use super::options::{ConfigOption, PromptOptions};
-use super::{console, printer, replay};
-use crate::autopilot::{self, Item, Queue, Spec, State, System};
+use super::options::{Common, PromptOptions};
+use super::queue::{follow, news, status, to_json};
+use super::{console, replay};
+use crate::autopilot::{self, Queue, Spec, System};
 use crate::config::parse_duration;
 use crate::error::{Error, Result};
-use crate::process::{Presence, Waiter};
-use crate::text;
-use crate::turn::{Budget, Candidate, Permission, wait_until};
-
-const WATCH_INTERVAL: Duration = Duration::from_millis(500);
+use crate::turn::{Budget, Candidate, Permission};
 
 #[derive(Args)]
 #[command(
@@ -25,8 +20,6 @@ const WATCH_INTERVAL: Duration = Duration::from_millis(500);
 pub struct Arguments {
     #[command(subcommand)]
     action: Action,
-    #[command(flatten)]
-    config: ConfigOption,
 }
 
 #[derive(Subcommand)]
@@ -48,9 +41,6 @@ enum Action {
     },
     /// Show the items
     Status {
-        /// Print a JSON array
-        #[arg(long)]
-        json: bool,
         /// Show it again whenever it changes
         #[arg(long)]
         watch: bool,
@@ -147,45 +137,64 @@ fn parse_cost(text: &str) -> Result<f64, &'static str> {
     cost.filter(|cost: &f64| cost.is_finite() && *cost > 0.0).ok_or("write US dollars above zero, such as 2.50")
 }
 
-pub fn run(Arguments { action, config }: Arguments) -> Result<u8> {
+pub fn run(Arguments { action }: Arguments, common: &Common) -> Result<u8> {
     let queue = Queue::here()?;
+    let show_item = |id, text: String| common.show(&to_json(&queue, &queue.item(id)?), text);
+    let show_queue = |text| {
+        let settings = queue.settings()?;
+        let looping = settings.looping.is_some_and(|process| process.alive().is_some());
+        common.show(
+            &json!({ "looping": looping, "paused": settings.paused_since.is_some(), "slots": settings.slots }),
+            text,
+        )
+    };
     match action {
-        Action::Add(arguments) => printer::line(add(&queue, *arguments, &config)?),
+        Action::Add(arguments) => add(&queue, *arguments, common).and_then(|id| show_item(id, id.to_string())),
         Action::Tick(slots) => {
             slots.apply(&queue)?;
             let changed = autopilot::pass(&queue, &System)?;
             queue.ring();
-            changed.iter().try_for_each(|item| printer::line(news(item)))
+            let (items, lines): (Vec<Value>, Vec<_>) = changed.iter().map(|it| (to_json(&queue, it), news(it))).unzip();
+            common.show(&items, lines.join("\n"))
         }
         Action::Run { slots, foreground, until_idle } => {
             slots.apply(&queue)?;
             match foreground {
-                true => follow(&queue, until_idle),
+                true => follow(&queue, until_idle, common),
                 false => autopilot::start_loop(&queue, until_idle)
-                    .and_then(|()| printer::line("the loop runs in the background")),
+                    .and_then(|()| show_queue("the loop runs in the background")),
             }
         }
-        Action::Status { json, watch } => status(&queue, json, watch),
+        Action::Status { watch } => status(&queue, common.json, watch),
         Action::Logs { id, view } => match queue.item(id)? {
-            _ if queue.log(id).exists() => return replay::show(&queue.log(id), &view),
-            item => printer::line(format_args!("{}; it has no events", news(&item))),
+            _ if queue.log(id).exists() => return replay::show(&queue.log(id), &view, common.json),
+            item => {
+                console::say(format_args!("{}; it has no events", news(&item)));
+                Ok(())
+            }
         },
-        Action::Pause => autopilot::set_paused(&queue, &System, true),
-        Action::Resume => autopilot::set_paused(&queue, &System, false),
-        Action::Retry { id } => autopilot::retry(&queue, id),
-        Action::Cancel { id } => autopilot::cancel(&queue, &System, id),
-        Action::Stop => autopilot::stop(&queue, &System),
+        Action::Pause => autopilot::set_paused(&queue, &System, true).and_then(|()| show_queue("")),
+        Action::Resume => autopilot::set_paused(&queue, &System, false).and_then(|()| show_queue("")),
+        Action::Stop => autopilot::stop(&queue, &System).and_then(|()| show_queue("")),
+        Action::Retry { id } => autopilot::retry(&queue, id).and_then(|()| show_item(id, String::new())),
+        Action::Cancel { id } => autopilot::cancel(&queue, &System, id).and_then(|()| show_item(id, String::new())),
         Action::Merge { id } => {
-            printer::line(autopilot::merge(&queue, &config.host(None)?.plugins, id)? + &format!("merged item {id}"))
+            show_item(id, autopilot::merge(&queue, &common.host(None)?.plugins, id)? + &format!("merged item {id}"))
         }
-        Action::Clean { id, force } => autopilot::clean(&queue, id, force)?.into_iter().try_for_each(|(id, kept)| {
-            printer::line(kept.map_or(format!("cleaned item {id}"), |why| format!("kept item {id}: {why}")))
-        }),
+        Action::Clean { id, force } => {
+            let report = |(id, kept): (i64, Option<&str>)| {
+                let line = kept.map_or(format!("cleaned item {id}"), |why| format!("kept item {id}: {why}"));
+                (json!({ "id": id.to_string(), "cleaned": kept.is_none(), "reason": kept }), line)
+            };
+            let (items, lines): (Vec<Value>, Vec<_>) =
+                autopilot::clean(&queue, id, force)?.into_iter().map(report).unzip();
+            common.show(&items, lines.join("\n"))
+        }
     }
     .map(|()| 0)
 }
 
-fn add(queue: &Queue, arguments: AddArguments, config: &ConfigOption) -> Result<i64> {
+fn add(queue: &Queue, arguments: AddArguments, common: &Common) -> Result<i64> {
     if arguments.check.as_ref().is_some_and(|check| check.trim().is_empty()) {
         return Err(
             Error::refused("--check is empty, and would pass anything").hint("give a command, or leave the flag out")
@@ -204,114 +213,8 @@ fn add(queue: &Queue, arguments: AddArguments, config: &ConfigOption) -> Result<
         timeout: arguments.timeout,
         fallback: arguments.fallback,
         no_guards: arguments.no_guards,
-        config_dir: config.config_dir.as_ref().and_then(|folder| std::path::absolute(folder).ok()),
+        config_dir: common.config_dir(),
         ..Spec::default()
     };
-    autopilot::add(queue, &config.host(None)?, spec, arguments.after)
-}
-
-fn news(item: &Item) -> String {
-    let reason = item.reason.as_ref().map(|reason| format!(": {}", text::one_line(reason, 500)));
-    format!("item {} is {}{}", item.id, item.state, reason.unwrap_or_default())
-}
-
-/// Runs the loop here, and prints each change of state.
-fn follow(queue: &Queue, until_idle: bool) -> Result<()> {
-    let mut shown: BTreeMap<i64, String> = queue.live()?.iter().map(|item| (item.id, String::new())).collect();
-    autopilot::run_loop(
-        queue,
-        until_idle,
-        || (),
-        |live| {
-            let Ok(live) = live.inspect_err(console::warning) else { return };
-            let left = shown.keys().filter(|&&id| live.binary_search_by_key(&id, |item| item.id).is_err());
-            let left: Vec<Item> = left.filter_map(|&id| queue.item(id).ok()).collect();
-            for item in left.iter().chain(&live).filter(|item| shown.get(&item.id) != Some(&news(item))) {
-                let _ = printer::line(news(item));
-            }
-            shown = live.iter().map(|item| (item.id, news(item))).collect();
-        },
-    )
-}
-
-/// An item as it is now, which is not `building` if its worker has died since the last pass.
-fn truly(mut item: Item) -> Item {
-    let presence = item.worker.as_ref().map(|worker| worker.process.presence());
-    match presence.filter(|_| item.state == State::Building) {
-        Some(Presence::Gone) => item.set(State::Ready, "its worker died".to_owned()),
-        Some(Presence::Foreign(why)) => item.park(format!("its worker cannot be found: {why}")),
-        _ => {}
-    }
-    item
-}
-
-fn to_json(queue: &Queue, item: &Item) -> Value {
-    let exists = item.base.is_some() && !item.cleaned;
-    json!({
-        "id": item.id.to_string(), "state": item.state, "reason": item.reason, "attempts": item.attempts,
-        "usage": item.usage, "cost_usd": item.cost_usd, "vendor": item.vendor, "title": item.title, "step": item.step,
-        "after": item.after.map(|id| id.to_string()), "retry_at": item.not_before, "answer": item.answer,
-        "branch": exists.then_some(&item.branch), "worktree": exists.then_some(&item.worktree), "commit": item.commit,
-        "merged": item.merged, "log": queue.log(item.id), "worker_pid": item.worker.as_ref().map(|worker| worker.process.pid),
-    })
-}
-
-fn status(queue: &Queue, json: bool, watch: bool) -> Result<()> {
-    let (mut waiter, mut shown) = (Waiter::new()?, Value::Null);
-    loop {
-        // A worker that ends well saves its item first, so an item whose worker is gone is read again.
-        let again = |item: Item| {
-            if truly(item.clone()).state == item.state { Ok(item) } else { queue.item(item.id).map(truly) }
-        };
-        let (items, settings) = (queue.all()?.into_iter().map(again).collect::<Result<Vec<_>>>()?, queue.settings()?);
-        let looping = settings.looping.is_some_and(|process| matches!(process.presence(), Presence::Alive(_)));
-        let note = match (settings.paused_since, looping) {
-            (Some(_), _) => "paused: `launcher autopilot resume` goes on".to_owned(),
-            (None, true) => format!("the loop is running, with {}", text::counted(settings.slots, "slot", "slots")),
-            (None, false) => "no loop is running: `launcher autopilot run` starts one".to_owned(),
-        };
-        let now = json!([items.iter().map(|item| to_json(queue, item)).collect::<Value>(), note]);
-        let redraws = watch && !json && io::stdout().is_terminal();
-        match json {
-            _ if now == shown && !redraws => {}
-            true => printer::print_json(&now[0])?,
-            false => {
-                printer::print(|stdout| stdout.write_all(if redraws { b"\x1b[H\x1b[J" } else { b"" }))?;
-                table(&items).and_then(|()| printer::line(note))?;
-            }
-        }
-        shown = now;
-        if !watch || waiter.wait(async { tokio::time::sleep(WATCH_INTERVAL).await }).is_err() {
-            return Ok(());
-        }
-    }
-}
-
-fn table(items: &[Item]) -> Result<()> {
-    let row = |item: &Item| {
-        let remark = match (&item.reason, item.not_before) {
-            (Some(reason), Some(time)) => {
-                format!("for {}: {reason}", text::duration(Duration::from_secs(wait_until(time).as_secs())))
-            }
-            (Some(reason), None) => reason.clone(),
-            _ if item.state == State::Building => json!(item.step).as_str().unwrap_or_default().into(),
-            _ if item.merged => "merged".into(),
-            _ => String::new(),
-        };
-        let cost = item.cost_usd.map_or("-".into(), |usd| format!("${usd:.2}"));
-        let [id, attempts, tokens] =
-            [item.id as u64, item.attempts.into(), item.usage.tokens()].map(|it| it.to_string());
-        [
-            id,
-            item.state.to_string(),
-            item.vendor.clone(),
-            attempts,
-            tokens,
-            cost,
-            text::one_line(&item.title, 32),
-            remark,
-        ]
-    };
-    let headings = ["ID", "STATE", "VENDOR", "TRIES", "TOKENS", "COST", "PROMPT", "REASON"];
-    printer::table(headings, items.iter().map(row), "the queue is empty")
+    autopilot::add(queue, &common.host(None)?, spec, arguments.after)
 }

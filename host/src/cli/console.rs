@@ -4,7 +4,9 @@ use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use crate::config::Config;
 use crate::error::Error;
+use crate::event::Redactor;
 use crate::text;
 use crate::turn::{Audience, Notice};
 
@@ -42,7 +44,7 @@ pub fn audience() -> Audience {
 }
 
 fn shows_progress() -> bool {
-    io::stderr().is_terminal() && std::env::var_os("TERM").is_none_or(|name| name != "dumb")
+    io::stderr().is_terminal() && crate::terminal::takes_sequences()
 }
 
 /// Prints a message, in which nothing can drive the terminal.
@@ -57,6 +59,11 @@ pub fn explain(label: impl Display, message: &str, hint: Option<&str>) {
     say(format_args!("{label}: {message}{}", hint.map(|hint| format!("\n  hint: {hint}")).unwrap_or_default()));
 }
 
+/// Shows a heading and its items in full, since someone is to agree to them.
+pub fn list(heading: &str, items: impl IntoIterator<Item = String>) {
+    write(&(text::list(heading, items) + "\n"));
+}
+
 /// Asks a person, unless `--yes` was given. Anything but a yes is a refusal.
 pub fn confirm(question: &str, yes: bool) -> Result<(), Error> {
     let mut answer = String::new();
@@ -68,6 +75,12 @@ pub fn confirm(question: &str, yes: bool) -> Result<(), Error> {
     agreed
         .then_some(())
         .ok_or_else(|| Error::refused("nothing was changed").hint("answer y at a terminal, or add --yes"))
+}
+
+/// For an error that may have come before any host, and may quote what the user typed.
+pub fn redacted(error: Error) -> Error {
+    let config = Config::load(None).or_else(|_| Config::of_plugin("", None));
+    Redactor::new(&config.map(|config| config.settings.redact).unwrap_or_default()).redact_error(error)
 }
 
 pub fn error(error: &Error) {

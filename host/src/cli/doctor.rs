@@ -1,10 +1,9 @@
-//! `launcher doctor` and `launcher config`.
+//! `launcher doctor`.
 
-use clap::{Args, Subcommand};
+use clap::Args;
 use serde::Serialize;
 
-use super::options::ConfigOption;
-use super::printer;
+use super::options::Common;
 use crate::config::Installed;
 use crate::error::{Error, Result};
 use crate::hook::Project;
@@ -14,13 +13,7 @@ use crate::{config, process, session};
 
 #[derive(Args)]
 #[command(after_help = "Example:\n  launcher doctor")]
-pub struct Arguments {
-    /// Print a JSON array
-    #[arg(long)]
-    json: bool,
-    #[command(flatten)]
-    config: ConfigOption,
-}
+pub struct Arguments {}
 
 #[derive(Serialize)]
 struct Finding {
@@ -46,18 +39,12 @@ impl Finding {
     }
 }
 
-pub fn run(arguments: Arguments) -> Result<u8> {
-    let findings = arguments
-        .config
+pub fn run(_: Arguments, common: &Common) -> Result<u8> {
+    let findings = common
         .host(None)
-        .map_or_else(|error| vec![Finding::new("config", Err(error))], |host| examine(&host));
-    if arguments.json {
-        printer::print_json(&findings)?;
-    } else {
-        let lines =
-            findings.iter().map(|it| format!("{:<7} {}: {}", it.status, it.subject, it.detail.replace('\n', " ")));
-        printer::line(lines.collect::<Vec<_>>().join("\n"))?;
-    }
+        .map_or_else(|error| vec![Finding::new("config", Err(super::console::redacted(error)))], |host| examine(&host));
+    let lines = findings.iter().map(|it| format!("{:<7} {}: {}", it.status, it.subject, it.detail.replace('\n', " ")));
+    common.show(&findings, lines.collect::<Vec<_>>().join("\n"))?;
     Ok(u8::from(findings.iter().any(|finding| finding.status == "broken")))
 }
 
@@ -96,48 +83,4 @@ fn examine(host: &Host) -> Vec<Finding> {
         .map_or(Ok("flows are confined".into()), |why| absent(why, "flows run unconfined"));
     findings.extend([Finding::new("hooks", hooks), Finding::new("landlock", landlock)]);
     findings
-}
-
-#[derive(Args)]
-#[command(after_help = "Example:\n  launcher config show claude")]
-pub struct ConfigArguments {
-    #[command(subcommand)]
-    action: ConfigAction,
-    #[command(flatten)]
-    config: ConfigOption,
-}
-
-#[derive(Subcommand)]
-enum ConfigAction {
-    /// Show each value with its origin, without secrets
-    Show {
-        /// Only this profile, and config.toml
-        name: Option<String>,
-        /// Print a JSON array
-        #[arg(long)]
-        json: bool,
-    },
-}
-
-pub fn config(ConfigArguments { action: ConfigAction::Show { name, json }, config }: ConfigArguments) -> Result<u8> {
-    let host = config.host(None)?;
-    let (mut settings, redactor) = (host.config.origins(name.as_deref())?, &host.log.redactor);
-    for setting in settings.iter().filter(|setting| setting.origin != "built-in") {
-        let (name, value) =
-            (setting.key.rsplit('.').next().unwrap_or_default(), setting.value.as_str().unwrap_or_default());
-        match name {
-            _ if setting.key.contains(".headers.") => redactor.learn(value),
-            "api_key_env" => {}
-            _ => redactor.learn_variable(name, value),
-        }
-    }
-    settings.iter_mut().for_each(|setting| redactor.redact_json(&mut setting.value));
-    if json {
-        return printer::print_json(&settings).map(|()| 0);
-    }
-    let lines = settings.chunk_by(|one, next| one.file == next.file).map(|file| {
-        let values = file.iter().map(|it| format!("  {} = {}  # {}\n", it.key, it.value, it.origin));
-        format!("{}\n{}", file[0].file, values.collect::<String>())
-    });
-    printer::line(lines.collect::<Vec<_>>().join("\n").trim_end()).map(|()| 0)
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use clap::{Args, Subcommand};
 
-use super::options::ConfigOption;
+use super::options::Common;
 use super::{console, printer};
 use crate::error::{Context, Error, Result};
 use crate::files;
@@ -16,9 +16,6 @@ use crate::flow::{self, Decision, Execution, Resolution, Run, State};
 pub struct Arguments {
     #[command(subcommand)]
     action: Action,
-    /// Print the run's status as one JSON object
-    #[arg(long, global = true)]
-    json: bool,
 }
 
 #[derive(Subcommand)]
@@ -34,8 +31,6 @@ enum Action {
         /// Who runs the stages, and within which limits
         #[arg(long, value_name = "FILE")]
         profile: Option<PathBuf>,
-        #[command(flatten)]
-        config: ConfigOption,
     },
     /// Approve or reject a gate
     Decide {
@@ -92,8 +87,8 @@ struct By {
     by: String,
 }
 
-pub fn run(Arguments { action, json }: Arguments) -> Result<u8> {
-    let show = |run: &Run| match json {
+pub fn run(Arguments { action }: Arguments, common: &Common) -> Result<u8> {
+    let show = |run: &Run| match common.json {
         true => printer::print_json(&run.to_json()),
         false => printer::line(run.to_text()),
     };
@@ -101,9 +96,8 @@ pub fn run(Arguments { action, json }: Arguments) -> Result<u8> {
         Run::open(dir).and_then(|mut run| act(&mut run).and_then(|()| show(&run)))
     };
     match action {
-        Action::New { dir, recipe, execution, profile, config } => {
-            let config_dir = config.config_dir.as_ref().and_then(|folder| std::path::absolute(folder).ok());
-            show(&flow::create(&config.host(None)?, &dir, &recipe, execution, profile.as_deref(), config_dir)?)
+        Action::New { dir, recipe, execution, profile } => {
+            show(&flow::create(&common.host(None)?, &dir, &recipe, execution, profile.as_deref(), common.config_dir())?)
         }
         Action::Decide { dir, gate, digest, decision, by } => {
             change(&dir, &|run| run.decide(&gate, &digest, decision, &by.by))
@@ -119,7 +113,7 @@ pub fn run(Arguments { action, json }: Arguments) -> Result<u8> {
             show(&run)?;
             return Ok(u8::from(!matches!(run.state(), State::AwaitingDecision | State::Accepted)));
         }
-        Action::Example { dir } => example(&dir),
+        Action::Example { dir } => example(&dir, common),
         Action::Scripted { reply } => printer::line(reply),
         Action::CheckRetryDelays => {
             let inputs = serde_json::from_reader(io::stdin().lock()).or_fail("cannot read the inputs")?;
@@ -129,8 +123,8 @@ pub fn run(Arguments { action, json }: Arguments) -> Result<u8> {
     .map(|()| 0)
 }
 
-fn example(folder: &Path) -> Result<()> {
-    let config = crate::config::Config::load(None)?;
+fn example(folder: &Path, common: &Common) -> Result<()> {
+    let (config, mut paths) = (common.host(None)?.config, Vec::new());
     for name in ["profile", "deny-tools"] {
         let (path, text) =
             (folder.join(format!("{name}.toml")), config.text("flow-examples", "example", name, ".toml")?);
@@ -138,7 +132,7 @@ fn example(folder: &Path) -> Result<()> {
             .and_then(|()| files::private_file().write(true).create_new(true).open(&path));
         file.and_then(|mut file| file.write_all(text.as_bytes()))
             .or_refuse(format_args!("cannot write {}", path.display()))?;
-        printer::line(path.display())?;
+        paths.push(path.display().to_string());
     }
-    Ok(())
+    common.show(&serde_json::json!({ "paths": paths }), paths.join("\n"))
 }

@@ -3,7 +3,7 @@
 use clap::{Args, Subcommand};
 use serde_json::json;
 
-use super::options::ConfigOption;
+use super::options::Common;
 use super::printer;
 use crate::error::Result;
 use crate::text;
@@ -12,11 +12,6 @@ use crate::turn::{Breaker, Cooldown, Health, wait_until};
 #[derive(Args)]
 #[command(after_help = "Example:\n  launcher health reset codex")]
 pub struct Arguments {
-    /// Print one JSON object
-    #[arg(long, global = true)]
-    json: bool,
-    #[command(flatten)]
-    config: ConfigOption,
     #[command(subcommand)]
     action: Option<Action>,
 }
@@ -30,12 +25,12 @@ enum Action {
     },
 }
 
-pub fn run(arguments: Arguments) -> Result<u8> {
+pub fn run(arguments: Arguments, common: &Common) -> Result<u8> {
     if let Some(Action::Reset { vendor }) = &arguments.action {
         Health::reset(vendor.as_deref())?;
     }
     let health = Health::load()?;
-    if arguments.json {
+    if common.json {
         let breakers: Vec<_> = health.breakers.iter().map(Breaker::to_json).collect();
         printer::print_json(&json!({ "breakers": breakers, "cooldowns": health.cooldowns }))?;
     } else {

@@ -1,4 +1,4 @@
-//! `launcher hook` and `launcher trust`.
+//! `launcher hook`.
 
 use std::env;
 use std::io;
@@ -7,16 +7,16 @@ use std::path::PathBuf;
 use clap::{Args, Subcommand};
 use serde_json::json;
 
-use super::options::ConfigOption;
+use super::options::Common;
 use super::{console, printer};
 use crate::error::{Context, Error, Result};
 use crate::event::{Log, Redactor};
+use crate::files;
 use crate::hook::payload::{self, Payload};
 use crate::hook::{self, Active, Answer, Moment, Project, Subject, Trust};
 use crate::plugin::Plugins;
 use crate::process::Command;
 use crate::turn::{Request, Vendor};
-use crate::{files, text};
 
 const MAX_PAYLOAD_BYTES: u64 = 64 << 20;
 
@@ -33,11 +33,6 @@ pub struct Arguments {
     /// Append events to this file
     #[arg(long, value_name = "FILE", global = true)]
     log: Option<PathBuf>,
-    /// Print JSON
-    #[arg(long, global = true)]
-    json: bool,
-    #[command(flatten)]
-    config: ConfigOption,
 }
 
 #[derive(Args)]
@@ -65,26 +60,27 @@ enum Action {
     PostCheckout,
 }
 
-fn cwd() -> Result<PathBuf> {
+pub fn cwd() -> Result<PathBuf> {
     env::current_dir().or_refuse("cannot find the current folder")
 }
 
-pub fn run(arguments: Arguments) -> Result<u8> {
+pub fn run(arguments: Arguments, common: &Common) -> Result<u8> {
     let plugins = || match &arguments.log {
-        Some(log) => arguments.config.host(Some(log)).map(|host| host.plugins),
+        Some(log) => common.host(Some(log)).map(|host| host.plugins),
         // A broken profile must not get in the way of a guard.
         None => Ok(Plugins::new(Log::open(None, Redactor::default())?, console::warning)),
     };
     match &arguments.action {
         None => answer_agent(&plugins()?, arguments.role.clone()),
-        Some(Action::Install { registration, undo }) => register(&arguments.config, registration, !undo),
-        Some(Action::Uninstall(registration)) => register(&arguments.config, registration, false),
-        Some(Action::List) => list(&plugins()?, arguments.json),
+        Some(Action::Install { registration, undo }) => register(common, registration, !undo),
+        Some(Action::Uninstall(registration)) => register(common, registration, false),
+        Some(Action::List) => list(&plugins()?, common.json),
         Some(Action::PostCheckout) => {
             let (project, note) = Project::find(&cwd()?)?;
             note.into_iter().for_each(console::say);
             let printed = project.map(|project| hook::post_checkout(&project, &plugins()?)).transpose()?;
-            printer::print(|stdout| stdout.write_all(printed.unwrap_or_default().as_bytes())).map(|()| 0)
+            let output = printed.unwrap_or_default();
+            common.show(&json!({ "output": output }), output.trim_end()).map(|()| 0)
         }
     }
 }
@@ -137,10 +133,11 @@ pub fn answer_agent(plugins: &Plugins, role: Option<String>) -> Result<u8> {
     payload.reply(&answer).as_ref().map_or(Ok(()), printer::print_json).map(|()| 0)
 }
 
-fn register(config: &ConfigOption, registration: &Registration, installed: bool) -> Result<u8> {
-    let host = config.host(None)?;
+fn register(common: &Common, registration: &Registration, installed: bool) -> Result<u8> {
+    let host = common.host(None)?;
     let vendors =
         registration.vendor.clone().map_or_else(|| host.config.settings.hooks.vendors.clone(), |vendor| vec![vendor]);
+    let (mut results, mut lines) = (Vec::new(), Vec::new());
     for name in vendors {
         let vendor = Vendor::load(&host, host.config.cli(&name)?, Request { no_project: true, ..Request::default() })?;
         let how =
@@ -149,15 +146,14 @@ fn register(config: &ConfigOption, registration: &Registration, installed: bool)
         let state = [["was not registered in", "is removed from"], ["was already registered in", "is registered in"]]
             [usize::from(installed)][usize::from(changed)];
         let note = how.note.as_ref().filter(|_| installed).map(|note| format!("; {note}")).unwrap_or_default();
-        printer::print(|stdout| {
-            writeln!(stdout, "{}", text::printable(&format!("{name}: the hook {state} {}{note}", path.display())))
-        })?;
+        lines.push(format!("{name}: the hook {state} {}{note}", path.display()));
+        results.push(json!({ "vendor": name, "path": path, "installed": installed, "changed": changed }));
     }
-    Ok(0)
+    common.show(&results, lines.join("\n")).map(|()| 0)
 }
 
 /// What a key allows, in words.
-fn allows(trust: &Trust, active: &Active) -> String {
+pub fn allows(trust: &Trust, active: &Active) -> String {
     let mut allows = Vec::new();
     allows.extend(
         (active.key == "sessionDirEnv").then(|| "set this variable, and create the session's folder".to_owned()),
@@ -191,35 +187,4 @@ fn list(plugins: &Plugins, as_json: bool) -> Result<u8> {
     }
     note.into_iter().for_each(console::say);
     printer::table(["KEY", "VALUE", "PLUGIN", "MAY", "STATE"], rows, "No hook is active here.").map(|()| 0)
-}
-
-#[derive(Args)]
-#[command(after_help = "Example:\n  launcher trust --yes")]
-pub struct TrustArguments {
-    /// Do not ask
-    #[arg(long, short)]
-    yes: bool,
-    /// Turn the project's hooks off again
-    #[arg(long)]
-    revoke: bool,
-    #[command(flatten)]
-    config: ConfigOption,
-}
-
-pub fn trust(arguments: TrustArguments) -> Result<u8> {
-    if arguments.revoke {
-        console::say(
-            Trust::revoke(&cwd()?)?
-                .map_or("nothing here was trusted".into(), |root| format!("{} is no longer trusted", root.display())),
-        );
-        return Ok(0);
-    }
-    let trust = Trust::offer(&cwd()?, &arguments.config.host(None)?.plugins)?;
-    let keys = trust.block.active().into_iter().map(|active| {
-        format!("{} = {} ({}) may {}", active.key, active.settings, active.plugin, allows(&trust, &active))
-    });
-    let digests = trust.digests.iter().map(|(name, digest)| format!("{name} is pinned to sha256 {digest}"));
-    printer::list(&format!("The hooks of {}:", trust.root.display()), keys.chain(digests))?;
-    console::confirm("Trust them?", arguments.yes)?;
-    trust.save().map(|()| 0)
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use clap::{ArgGroup, Args};
 
-use super::options::{AgentOptions, ConfigOption, PromptOptions, parse_size, read_file_or_stdin};
+use super::options::{AgentOptions, Common, PromptOptions, parse_size, read_file_or_stdin};
 use super::{console, printer};
 use crate::config::parse_duration;
 use crate::error::{Context, Result};
@@ -29,11 +29,6 @@ struct SendingOptions {
     /// Write to an agent whose profile has no input_box, without looking first
     #[arg(long)]
     unchecked: bool,
-    /// Accepted everywhere; the receipt is always JSON
-    #[arg(long)]
-    json: bool,
-    #[command(flatten)]
-    config: ConfigOption,
 }
 
 const STARTING: Duration = Duration::from_secs(60);
@@ -78,9 +73,9 @@ pub struct LaunchArguments {
     sending: SendingOptions,
 }
 
-pub fn launch(arguments: LaunchArguments, preview: bool) -> Result<u8> {
+pub fn launch(arguments: LaunchArguments, common: &Common, preview: bool) -> Result<u8> {
     let LaunchArguments { vendor, task, agent, workspace, size, dry_run, sending } = arguments;
-    let host = sending.config.host(None)?;
+    let host = common.host(None)?;
     let launch = Launch {
         vendor,
         task,
@@ -108,8 +103,8 @@ pub struct SendArguments {
     sending: SendingOptions,
 }
 
-pub fn send(arguments: SendArguments) -> Result<u8> {
-    let (host, sending) = (arguments.sending.config.host(None)?, arguments.sending.read(TURN)?);
+pub fn send(arguments: SendArguments, common: &Common) -> Result<u8> {
+    let (host, sending) = (common.host(None)?, arguments.sending.read(TURN)?);
     let (mut session, began) = (Session::find(&arguments.task)?, std::time::Instant::now());
     match print_receipt(&host, &session::send(&host, &mut session, &sending)?)? {
         0 if arguments.wait => {
@@ -138,8 +133,8 @@ pub struct RedeliverArguments {
     sending: SendingOptions,
 }
 
-pub fn redeliver(arguments: RedeliverArguments) -> Result<u8> {
-    let (host, receipt) = (arguments.sending.config.host(None)?, read_receipt(&arguments.receipt_json)?);
+pub fn redeliver(arguments: RedeliverArguments, common: &Common) -> Result<u8> {
+    let (host, receipt) = (common.host(None)?, read_receipt(&arguments.receipt_json)?);
     let claims = (arguments.vendor.as_deref(), arguments.task.as_deref(), arguments.cwd.as_deref());
     print_receipt(&host, &session::redeliver(&host, receipt, arguments.sending.read(STARTING)?, claims)?)
 }
@@ -153,25 +148,18 @@ pub struct CloseArguments {
     /// The session's id, as `ls` shows it, if the receipt is lost
     #[arg(long, value_name = "ID", group = "which")]
     tab_id: Option<String>,
-    /// Print one JSON object
-    #[arg(long)]
-    json: bool,
-    #[command(flatten)]
-    config: ConfigOption,
 }
 
-pub fn close(arguments: CloseArguments) -> Result<u8> {
+pub fn close(arguments: CloseArguments, common: &Common) -> Result<u8> {
     let tab_id = match &arguments.receipt_json {
         Some(source) => read_receipt(source)?.owned_session()?.to_owned(),
         None => arguments.tab_id.unwrap_or_default(),
     };
     let was_live = session::close(&tab_id)?;
-    if arguments.json {
-        printer::print_json(&serde_json::json!({ "tab_id": tab_id, "was_live": was_live }))?;
-    } else if !was_live {
+    if !was_live {
         console::say("that session had already ended");
     }
-    Ok(0)
+    common.show(&serde_json::json!({ "tab_id": tab_id, "was_live": was_live }), "").map(|()| 0)
 }
 
 fn read_receipt(source: &str) -> Result<Receipt> {

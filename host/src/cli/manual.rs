@@ -1,10 +1,12 @@
 //! What describes the commands: the overview, completions and the man page.
 
+use clap::error::ErrorKind;
 use clap::{Args, Command, CommandFactory};
 use clap_complete::Shell;
 
+use super::options::Common;
 use super::printer;
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 /// Each group's title, and the command with which it begins.
 const GROUPS: [(&str, &str); 4] = [
@@ -24,7 +26,8 @@ pub struct Arguments {
     man: bool,
 }
 
-pub fn run(arguments: Arguments) -> Result<u8> {
+pub fn run(arguments: Arguments, common: &Common) -> Result<u8> {
+    common.refuse_json("completions")?;
     let (mut command, mut text) = (super::Arguments::command(), Vec::new());
     command.build();
     printer::print(|stdout| {
@@ -37,8 +40,22 @@ pub fn run(arguments: Arguments) -> Result<u8> {
     .map(|()| 0)
 }
 
+/// Exits with the help that was asked for, or turns the parser's complaint into an error like any other.
+pub fn help_or_refusal(error: clap::Error) -> Error {
+    let first = std::env::args_os().nth(1).unwrap_or_default();
+    if !error.use_stderr() || error.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand {
+        // Only now is the overview made, since that builds every command.
+        let overview = || with_overview(super::Arguments::command()).try_get_matches().err();
+        ["", "-h", "--help", "help"].iter().any(|help| first == *help).then(overview).flatten().unwrap_or(error).exit()
+    }
+    let text = error.to_string();
+    let message = text.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default();
+    let tip = text.lines().find_map(|line| line.strip_prefix("  tip: "));
+    Error::refused(message).hint(tip.unwrap_or("see the command's --help"))
+}
+
 /// Lists the commands by job.
-pub fn with_overview(command: Command) -> Command {
+fn with_overview(command: Command) -> Command {
     let mut overview = String::new();
     for listed in command.get_subcommands().filter(|listed| !listed.is_hide_set()) {
         overview.extend(

@@ -2,6 +2,7 @@
 
 mod api;
 mod autopilot;
+mod config;
 mod console;
 mod doctor;
 mod flow;
@@ -12,17 +13,20 @@ mod manual;
 mod options;
 mod plugin;
 mod printer;
+mod queue;
 mod repl;
 mod replay;
 mod sessions;
 mod stub;
+mod trust;
 mod turn;
 mod validate;
 
 use std::env;
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{Parser, Subcommand};
+use options::Common;
 
 use crate::error::Result;
 use crate::{demo, process, session};
@@ -33,6 +37,8 @@ use crate::{demo, process, session};
 struct Arguments {
     #[command(subcommand)]
     command: Command,
+    #[command(flatten)]
+    common: Common,
 }
 
 #[derive(Subcommand)]
@@ -71,7 +77,7 @@ enum Command {
     /// Answer an agent's hook call, or manage the project's hooks
     Hook(hook::Arguments),
     /// Let this project's hooks run
-    Trust(hook::TrustArguments),
+    Trust(trust::Arguments),
     /// Work through a repository's queue, unattended
     Autopilot(autopilot::Arguments),
     /// Run agent stages between human decisions
@@ -85,7 +91,7 @@ enum Command {
     /// Check the configuration, plugins, agents and keys, and say what to do
     Doctor(doctor::Arguments),
     /// Show each configured value, and where it comes from
-    Config(doctor::ConfigArguments),
+    Config(config::Arguments),
     /// Print a shell's completions, or the man page
     Completions(manual::Arguments),
     /// Read an event log
@@ -110,54 +116,56 @@ fn dispatch() -> ExitCode {
         Some(crate::autopilot::WORKER_COMMAND) => crate::autopilot::work().is_ok(),
         Some(crate::autopilot::LOOP_COMMAND) => crate::autopilot::serve_loop().is_ok(),
         Some(crate::flow::STAGE_COMMAND) => crate::flow::serve_stage().is_ok(),
-        Some("cli") => return process::Supervisor::ahead_of(parse_and_run),
+        Some("cli") => {
+            process::Supervisor::prepare();
+            return parse_and_run();
+        }
         _ => return parse_and_run(),
     };
     ExitCode::from(u8::from(!succeeded))
 }
 
 fn parse_and_run() -> ExitCode {
-    let arguments = Arguments::try_parse().unwrap_or_else(|error| match env::args_os().nth(1) {
-        Some(first) if !["-h", "--help", "help"].iter().any(|help| first == *help) => error.exit(),
-        // Only now is the overview made, since that builds every command.
-        _ => manual::with_overview(Arguments::command()).try_get_matches().err().unwrap_or(error).exit(),
-    });
-    ExitCode::from(run(arguments.command).unwrap_or_else(|error| {
-        console::error(&error);
-        error.exit_code()
-    }))
+    let (json, ran) = match Arguments::try_parse() {
+        Ok(Arguments { command, common }) => (common.json, run(command, &common)),
+        Err(error) => {
+            let json = env::args_os().take_while(|word| word != "--").any(|word| word == "--json");
+            (json, Err(manual::help_or_refusal(error)))
+        }
+    };
+    ExitCode::from(ran.unwrap_or_else(|error| printer::fail(error, json)))
 }
 
 /// Returns the exit code.
-fn run(command: Command) -> Result<u8> {
+fn run(command: Command, common: &Common) -> Result<u8> {
     match command {
-        Command::Cli(arguments) => turn::cli(arguments),
-        Command::Api(arguments) => api::run(arguments),
-        Command::Session(arguments) => repl::run(arguments),
-        Command::Roster(arguments) => sessions::roster(arguments),
-        Command::Preview(arguments) => live::launch(arguments, true),
-        Command::Launch(arguments) => live::launch(arguments, false),
-        Command::Send(arguments) => live::send(arguments),
-        Command::Redeliver(arguments) => live::redeliver(arguments),
-        Command::Wait(arguments) => sessions::wait(arguments),
-        Command::Read(arguments) => sessions::read(arguments),
-        Command::Keys(arguments) => sessions::keys(arguments),
-        Command::Attach(arguments) => sessions::attach(arguments),
-        Command::Explain(arguments) => sessions::explain(arguments),
-        Command::Ls(arguments) => sessions::list(arguments),
-        Command::Close(arguments) => live::close(arguments),
-        Command::Hook(arguments) => hook::run(arguments),
-        Command::Trust(arguments) => hook::trust(arguments),
-        Command::Autopilot(arguments) => autopilot::run(arguments),
-        Command::Flow(arguments) => flow::run(arguments),
-        Command::Plugin(arguments) => plugin::run(arguments),
-        Command::Health(arguments) => health::run(arguments),
-        Command::Validate(arguments) => validate::run(arguments),
-        Command::Doctor(arguments) => doctor::run(arguments),
-        Command::Config(arguments) => doctor::config(arguments),
-        Command::Completions(arguments) => manual::run(arguments),
-        Command::Replay(arguments) => replay::run(arguments),
-        Command::Stub(arguments) => stub::run(arguments),
+        Command::Cli(arguments) => turn::cli(arguments, common),
+        Command::Api(arguments) => api::run(arguments, common),
+        Command::Session(arguments) => repl::run(arguments, common),
+        Command::Roster(arguments) => sessions::roster(arguments, common),
+        Command::Preview(arguments) => live::launch(arguments, common, true),
+        Command::Launch(arguments) => live::launch(arguments, common, false),
+        Command::Send(arguments) => live::send(arguments, common),
+        Command::Redeliver(arguments) => live::redeliver(arguments, common),
+        Command::Wait(arguments) => sessions::wait(arguments, common),
+        Command::Read(arguments) => sessions::read(arguments, common),
+        Command::Keys(arguments) => sessions::keys(arguments, common),
+        Command::Attach(arguments) => sessions::attach(arguments, common),
+        Command::Explain(arguments) => sessions::explain(arguments, common),
+        Command::Ls(arguments) => sessions::list(arguments, common),
+        Command::Close(arguments) => live::close(arguments, common),
+        Command::Hook(arguments) => hook::run(arguments, common),
+        Command::Trust(arguments) => trust::run(arguments, common),
+        Command::Autopilot(arguments) => autopilot::run(arguments, common),
+        Command::Flow(arguments) => flow::run(arguments, common),
+        Command::Plugin(arguments) => plugin::run(arguments, common),
+        Command::Health(arguments) => health::run(arguments, common),
+        Command::Validate(arguments) => validate::run(arguments, common),
+        Command::Doctor(arguments) => doctor::run(arguments, common),
+        Command::Config(arguments) => config::run(arguments, common),
+        Command::Completions(arguments) => manual::run(arguments, common),
+        Command::Replay(arguments) => replay::run(arguments, common),
+        Command::Stub(arguments) => stub::run(arguments, common),
         Command::DemoAgent(arguments) => demo::run(arguments),
     }
 }

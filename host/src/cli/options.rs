@@ -1,28 +1,56 @@
 //! Flags that several commands share.
 
+use std::fmt::Display;
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::Args;
+use serde::Serialize;
 
-use super::console;
+use super::{console, printer};
 use crate::config::{Config, parse_duration};
-use crate::error::{Context, Result};
+use crate::error::{Context, Error, Result};
 use crate::files;
 use crate::turn::{self, ApiOptions, Host, Limits, Permission, Request};
 
+/// The flags that every command takes.
 #[derive(Args)]
-pub struct ConfigOption {
+#[command(next_help_heading = "Options of every command")]
+pub struct Common {
+    /// Print JSON and nothing else on stdout, also on failure
+    #[arg(long, global = true)]
+    pub json: bool,
     /// A folder of configuration, laid over the built-in and the user's
     #[arg(long, value_name = "DIR", global = true)]
-    pub config_dir: Option<PathBuf>,
+    config_dir: Option<PathBuf>,
 }
 
-impl ConfigOption {
+impl Common {
     pub fn host(&self, log: Option<&Path>) -> Result<Host> {
         Host::new(Config::load(self.config_dir.as_deref())?, log, console::warning)
+    }
+
+    /// For a process that runs later, and elsewhere.
+    pub fn config_dir(&self) -> Option<PathBuf> {
+        self.config_dir.as_ref().and_then(|folder| std::path::absolute(folder).ok())
+    }
+
+    /// Prints a result for a script, or the same for a person if there is anything to say.
+    pub fn show(&self, result: &impl Serialize, text: impl Display) -> Result<()> {
+        match self.json {
+            true => printer::print_json(result),
+            false => Some(text.to_string()).filter(|text| !text.is_empty()).map_or(Ok(()), printer::line),
+        }
+    }
+
+    pub fn refuse_json(&self, what: &str) -> Result<()> {
+        if self.json {
+            Err(Error::refused(format!("{what} has no JSON form")).hint("leave out --json"))
+        } else {
+            Ok(())
+        }
     }
 }
 
@@ -77,9 +105,6 @@ pub struct OutputOptions {
     /// Print text as it comes, commentary included
     #[arg(long)]
     pub stream: bool,
-    /// Print one JSON object in place of the answer, also on failure
-    #[arg(long)]
-    pub json: bool,
     /// Append events to this file
     #[arg(long, value_name = "FILE")]
     pub log: Option<PathBuf>,

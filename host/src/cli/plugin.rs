@@ -6,7 +6,7 @@ use clap::{Args, Subcommand};
 use serde::Serialize;
 use serde_json::json;
 
-use super::options::ConfigOption;
+use super::options::Common;
 use super::{console, printer};
 use crate::config::{self, Installed};
 use crate::conformance::{self, Cases, Status};
@@ -21,8 +21,6 @@ use crate::{authoring, files, http, text};
 pub struct Arguments {
     #[command(subcommand)]
     action: Action,
-    #[command(flatten)]
-    config: ConfigOption,
 }
 
 #[derive(Subcommand)]
@@ -54,18 +52,9 @@ enum Action {
         yes: bool,
     },
     /// List the built-in and installed plugins
-    List {
-        /// Print JSON
-        #[arg(long)]
-        json: bool,
-    },
+    List,
     /// Show a plugin's digest and rights
-    Info {
-        name: String,
-        /// Print JSON
-        #[arg(long)]
-        json: bool,
-    },
+    Info { name: String },
     /// Remove an installed plugin and its profile
     Remove { name: String },
     /// Write out the plugin interface
@@ -86,9 +75,6 @@ struct TestArguments {
     /// Write each recording's `events` file from what the plugin now makes of it
     #[arg(long)]
     update: bool,
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
 }
 
 #[derive(Args)]
@@ -106,29 +92,32 @@ struct RecordArguments {
     cases: PathBuf,
 }
 
-pub fn run(Arguments { action, config }: Arguments) -> Result<u8> {
+pub fn run(Arguments { action }: Arguments, common: &Common) -> Result<u8> {
+    let wrote = |path: PathBuf| common.show(&json!({ "path": path }), path.display());
     match action {
         Action::New { name, role } => {
             authoring::new_project(&name, role)?;
-            printer::line(format_args!("wrote {name}/. Next: launcher plugin test {name}"))
+            common.show(&json!({ "path": name }), format_args!("wrote {name}/. Next: launcher plugin test {name}"))
         }
-        Action::Build { dir } => printer::line(authoring::build(&dir)?.display()),
-        Action::Test(arguments) => return test(&arguments),
-        Action::Record(arguments) => printer::line(record(&arguments, &config)?.display()),
-        Action::Install { source, sha256, yes } => install(&source, sha256, yes, &config),
-        Action::List { json } => list(json),
-        Action::Info { name, json: true } => printer::print_json(&Summary::of(&name)?),
-        Action::Info { name, .. } => {
-            let Summary { source, sha256, rights, .. } = Summary::of(&name)?;
-            printer::list(&name, [format!("source: {source}"), format!("sha256: {sha256}")].into_iter().chain(rights))
+        Action::Build { dir } => wrote(authoring::build(&dir)?),
+        Action::Test(arguments) => return test(&arguments, common),
+        Action::Record(arguments) => wrote(record(&arguments, common)?),
+        Action::Install { source, sha256, yes } => install(&source, sha256, yes, common),
+        Action::List => list(common.json),
+        Action::Info { name } => {
+            let summary = Summary::of(&name)?;
+            let facts = [format!("source: {}", summary.source), format!("sha256: {}", summary.sha256)];
+            common.show(&summary, text::list(&name, facts.into_iter().chain(summary.rights.clone())))
         }
-        Action::Remove { name } => install::remove(&name).and_then(|()| printer::line(format_args!("removed {name}"))),
-        Action::Wit { dir } => authoring::write_wit(&dir).and_then(|()| printer::line(dir.display())),
+        Action::Remove { name } => {
+            install::remove(&name).and_then(|()| common.show(&json!({ "name": name }), format_args!("removed {name}")))
+        }
+        Action::Wit { dir } => authoring::write_wit(&dir).and_then(|()| wrote(dir)),
     }
     .map(|()| 0)
 }
 
-fn test(arguments: &TestArguments) -> Result<u8> {
+fn test(arguments: &TestArguments, common: &Common) -> Result<u8> {
     let path = Path::new(&arguments.plugin);
     let is_built_in = BUILT_IN.iter().any(|built_in| built_in.0 == arguments.plugin);
     let (package, folder) =
@@ -146,7 +135,7 @@ fn test(arguments: &TestArguments) -> Result<u8> {
     let checks = conformance::run(&package, &cases, arguments.update, console::warning)?;
     let [passed, failed, skipped] = [Status::Passed, Status::Failed, Status::Skipped]
         .map(|status| checks.iter().filter(|check| check.status == status).count());
-    if arguments.json {
+    if common.json {
         printer::print_json(&json!({
             "plugin": package.name, "roles": package.roles, "ok": failed == 0,
             "passed": passed, "failed": failed, "skipped": skipped, "checks": checks,
@@ -168,11 +157,11 @@ fn test(arguments: &TestArguments) -> Result<u8> {
     Ok(u8::from(failed > 0))
 }
 
-fn record(RecordArguments { name, log, session, cases }: &RecordArguments, config: &ConfigOption) -> Result<PathBuf> {
+fn record(RecordArguments { name, log, session, cases }: &RecordArguments, common: &Common) -> Result<PathBuf> {
     if !config::is_name(name) {
         return Err(Error::refused(format!("{name:?} cannot be a case's name")).hint("use letters, digits, - and _"));
     }
-    let host = config.host(None)?;
+    let host = common.host(None)?;
     let profiles = host.config.names("cli.d", ".toml").into_iter().filter_map(|name| host.config.cli(&name).ok());
     for profile in profiles {
         for (name, value) in profile.env.iter().chain(profile.accounts.values().flat_map(|account| &account.env)) {
@@ -209,7 +198,7 @@ fn fetch(source: &str, pinned: bool) -> Result<(Package, String)> {
     Ok((Package::of_bytes(bytes, &name)?, shown))
 }
 
-fn install(source: &str, expected: Option<String>, yes: bool, config: &ConfigOption) -> Result<()> {
+fn install(source: &str, expected: Option<String>, yes: bool, common: &Common) -> Result<()> {
     let (package, source) = fetch(source, expected.is_some())?;
     let (name, sha256) = (package.name.clone(), files::sha256(&package.bytes));
     if let Some(expected) = expected.filter(|expected| !expected.trim().eq_ignore_ascii_case(&sha256)) {
@@ -219,12 +208,12 @@ fn install(source: &str, expected: Option<String>, yes: bool, config: &ConfigOpt
     }
     install::refuse_built_in(&name)?;
     let rights = install::rights(&package)?;
-    config.host(None)?.plugins.offer(&package)?;
+    common.host(None)?.plugins.offer(&package)?;
     let agreed = Installed::find(&name).ok().flatten().map(|installed| installed.rights);
     let is_new = |right: &String| agreed.as_ref().is_none_or(|agreed| !agreed.contains(right));
     let mark =
         |right: &String| if agreed.is_some() && is_new(right) { format!("{right} (NEW)") } else { right.clone() };
-    printer::list(&format!("{name}, sha256 {sha256}, asks for:"), rights.iter().map(mark))?;
+    console::list(&format!("{name}, sha256 {sha256}, asks for:"), rights.iter().map(mark));
     if rights.iter().any(is_new) {
         console::confirm("Install it?", yes)?;
     }
@@ -233,7 +222,7 @@ fn install(source: &str, expected: Option<String>, yes: bool, config: &ConfigOpt
         &package,
         &Installed { format: Installed::FORMAT, name: name.clone(), sha256, source, rights, profile },
     )?;
-    printer::line(format_args!("installed {name}"))
+    common.show(&Summary::of(&name)?, format_args!("installed {name}"))
 }
 
 #[derive(Serialize)]

@@ -99,15 +99,34 @@ pub fn line(text: impl std::fmt::Display) -> Result<()> {
 
 pub fn print_json(value: &impl Serialize) -> Result<()> {
     print(|stdout| {
-        serde_json::to_writer(&mut *stdout, value)?;
+        value.serialize(&mut serde_json::Serializer::with_formatter(&mut *stdout, Harmless))?;
         stdout.write_all(b"\n")
     })
 }
 
-/// Prints a heading and its items in full, since someone is to agree to them.
-pub fn list(heading: &str, items: impl IntoIterator<Item = String>) -> Result<()> {
-    let mut lines = [heading.to_owned()].into_iter().chain(items.into_iter().map(|item| format!("  - {item}")));
-    print(|stdout| lines.try_for_each(|line| writeln!(stdout, "{}", text::printable(&line).replace('\n', "\\n"))))
+/// Also escapes the control characters that JSON allows and some terminals obey.
+struct Harmless;
+
+impl serde_json::ser::Formatter for Harmless {
+    fn write_string_fragment<W: ?Sized + Write>(&mut self, writer: &mut W, fragment: &str) -> io::Result<()> {
+        if memchr::memchr(0xc2, fragment.as_bytes()).is_none() {
+            return writer.write_all(fragment.as_bytes());
+        }
+        fragment.chars().try_for_each(|c| {
+            if c.is_control() { write!(writer, "\\u{:04x}", c as u32) } else { write!(writer, "{c}") }
+        })
+    }
+}
+
+/// Reports the error that ends a command, and returns its exit code.
+pub fn fail(error: Error, json: bool) -> u8 {
+    let error = console::redacted(error);
+    console::error(&error);
+    let class = Class::from(error.kind);
+    if json {
+        let _ = print_json(&serde_json::json!({ "class": class, "message": error.message, "hint": error.hint }));
+    }
+    class.exit_code()
 }
 
 /// Prints rows in columns, or a sentence if there are none. No cell can drive the terminal.

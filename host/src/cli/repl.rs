@@ -4,16 +4,15 @@ use std::path::{Path, PathBuf};
 
 use clap::{ArgGroup, Args};
 
-use super::options::{AgentOptions, ApiServerOptions, ConfigOption, LimitOptions};
+use super::options::{AgentOptions, ApiServerOptions, Common, LimitOptions};
 use super::printer::{self, Printer};
-use super::turn::warn_of_raw_log;
+use super::turn::{print_answer, warn_of_raw_log};
 use super::{console, health};
 use crate::config::CliProfile;
 use crate::error::{Error, Result};
 use crate::event::Capture;
 use crate::process::Interrupts;
 use crate::repl::{self, Input};
-use crate::text;
 use crate::turn::{
     Agent, Api, ApiOptions, Audience, Class, Conversation, Executor, Health, Host, Request, Runner, Vendor,
 };
@@ -58,8 +57,6 @@ pub struct Arguments {
     /// Log every byte that the agent prints, UNREDACTED
     #[arg(long, requires = "log")]
     bypass: bool,
-    #[command(flatten)]
-    config: ConfigOption,
 }
 
 impl Arguments {
@@ -89,11 +86,12 @@ impl Arguments {
     }
 }
 
-pub fn run(mut arguments: Arguments) -> Result<u8> {
-    let mut host = arguments.config.host(arguments.log.as_deref())?;
+pub fn run(mut arguments: Arguments, common: &Common) -> Result<u8> {
+    let mut host = common.host(arguments.log.as_deref())?;
     let capture = if arguments.bypass { Capture::Raw } else { Capture::Nothing };
     arguments.log.iter().filter(|_| arguments.bypass).for_each(|log| warn_of_raw_log(log));
     if let (Some(vendor), true) = (&arguments.cli, arguments.executor.is_terminal()?) {
+        common.refuse_json("a vendor's own interface")?;
         return repl::pass_through(
             &host,
             Vendor::load(&host, arguments.profile(&host, vendor)?, arguments.request())?,
@@ -110,7 +108,8 @@ pub fn run(mut arguments: Arguments) -> Result<u8> {
     if input.is_person {
         console::say("type a prompt, or /help");
     }
-    let mut session = Session { arguments, runner, conversation, turns: Vec::new(), last_class: None, failure: None };
+    let mut session =
+        Session { arguments, common, runner, conversation, turns: Vec::new(), last_class: None, failure: None };
     let code = session.converse(&mut input);
     session.conversation.close(&mut session.runner);
     code
@@ -118,6 +117,7 @@ pub fn run(mut arguments: Arguments) -> Result<u8> {
 
 struct Session<'h> {
     arguments: Arguments,
+    common: &'h Common,
     runner: Runner<'h>,
     conversation: Conversation,
     turns: Vec<(&'static str, String)>,
@@ -140,8 +140,7 @@ impl Session<'_> {
                 Ok(true) => return Ok(Class::Cancelled.exit_code()),
                 Ok(false) => {}
                 Err(error) => {
-                    console::error(&error);
-                    self.failure.get_or_insert(error.exit_code());
+                    self.failure.get_or_insert(printer::fail(error, self.common.json));
                 }
             }
         }
@@ -151,13 +150,13 @@ impl Session<'_> {
 
     /// Returns whether the session has to end.
     fn turn(&mut self, prompt: &str) -> Result<bool> {
-        let printer = Printer::start(false);
-        self.runner.audience.live = Some(printer.sender());
-        let outcome = self.conversation.ask(&mut self.runner, prompt);
-        self.runner.audience.live = None;
-        let mut outcome = outcome?;
-        printer.finish(&mut self.runner.waiter, &mut outcome, false);
+        let printer = (!self.common.json).then(|| Printer::start(false));
+        self.runner.audience.live = printer.as_ref().map(Printer::sender);
+        let outcome =
+            self.conversation.ask(&mut self.runner, prompt).inspect_err(|_| self.runner.audience.live = None)?;
+        let outcome = print_answer(printer, &mut self.runner, outcome);
         printer::report(&outcome);
+        self.common.show(&outcome, "")?;
         self.turns.extend([("user", prompt.to_owned()), ("agent", outcome.text.to_string())]);
         self.last_class = Some(outcome.class);
         if !matches!(outcome.class, Class::Ok | Class::Cancelled) {
@@ -215,6 +214,6 @@ impl Session<'_> {
                 ));
             }
         };
-        printer::print(|stdout| writeln!(stdout, "{}", text::printable(&shown)))
+        self.common.show(&serde_json::json!({ "command": command, "text": shown }), &shown)
     }
 }

@@ -8,6 +8,7 @@ use std::time::Duration;
 use clap::Args;
 use serde_json::Value;
 
+use super::options::Common;
 use super::{console, printer};
 use crate::error::{Context, Error, Result};
 use crate::event::{Entry, Kind, Reader};
@@ -40,18 +41,18 @@ pub struct View {
     follow: bool,
 }
 
-pub fn run(arguments: Arguments) -> Result<u8> {
-    show(&arguments.log, &arguments.view)
+pub fn run(arguments: Arguments, common: &Common) -> Result<u8> {
+    show(&arguments.log, &arguments.view, common.json)
 }
 
-pub fn show(log: &Path, view: &View) -> Result<u8> {
+pub fn show(log: &Path, view: &View, json: bool) -> Result<u8> {
     let kinds: Vec<&str> = view.filter.iter().map(|kind| kind.trim()).filter(|kind| !kind.is_empty()).collect();
     if let Some(unknown) = kinds.iter().find(|kind| !Kind::NAMES.contains(kind)) {
         return Err(Error::unknown("kind of event", unknown, Kind::NAMES));
     }
     let reading = format!("cannot read the log {}", log.display());
     let file = File::open(log).or_refuse(&reading)?;
-    let mut replay = Replay { kinds, raw: view.raw, events: 0, damaged: 0 };
+    let mut replay = Replay { kinds, raw: view.raw || json, json, events: 0, damaged: 0 };
     let mut reader = Reader::new(&file);
     let mut read = Ok(());
     printer::print(|stdout| {
@@ -93,6 +94,8 @@ fn was_emptied(mut file: &File) -> bool {
 struct Replay<'a> {
     kinds: Vec<&'a str>,
     raw: bool,
+    /// Whether a line that is no event has to be left out.
+    json: bool,
     events: u64,
     damaged: u64,
 }
@@ -117,7 +120,7 @@ impl Replay<'_> {
             self.events += 1;
             return Ok(());
         }
-        let everything = self.raw && self.kinds.is_empty();
+        let everything = self.raw && !self.json && self.kinds.is_empty();
         let Some(entry) = Entry::parse(line) else {
             if !line.trim_ascii().is_empty() {
                 self.damaged += 1;

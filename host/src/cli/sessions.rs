@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use clap::{ArgGroup, Args};
 
-use super::options::{ConfigOption, parse_size};
+use super::options::{Common, parse_size};
 use super::{console, printer};
 use crate::config::parse_duration;
 use crate::error::{Context, Result};
@@ -18,17 +18,11 @@ const MAX_RECORDING_BYTES: u64 = 256 << 20;
 
 #[derive(Args)]
 #[command(after_help = "Example:\n  launcher roster --json\n  launcher ls")]
-pub struct ListArguments {
-    /// Print a JSON array
-    #[arg(long)]
-    json: bool,
-    #[command(flatten)]
-    config: ConfigOption,
-}
+pub struct ListArguments {}
 
-pub fn roster(arguments: ListArguments) -> Result<u8> {
-    let roster = session::roster(&arguments.config.host(None)?);
-    if arguments.json {
+pub fn roster(_: ListArguments, common: &Common) -> Result<u8> {
+    let roster = session::roster(&common.host(None)?);
+    if common.json {
         return printer::print_json(&roster).map(|()| 0);
     }
     let rows = roster.into_iter().map(|entry| {
@@ -39,9 +33,9 @@ pub fn roster(arguments: ListArguments) -> Result<u8> {
     printer::table(["VENDOR", "INSTALLED", "VERSION", "ROLES"], rows, "There are no profiles.").map(|()| 0)
 }
 
-pub fn list(arguments: ListArguments) -> Result<u8> {
+pub fn list(_: ListArguments, common: &Common) -> Result<u8> {
     let sessions = session::list()?;
-    if arguments.json {
+    if common.json {
         return printer::print_json(&sessions).map(|()| 0);
     }
     let rows = sessions.into_iter().map(|it| {
@@ -75,19 +69,11 @@ pub struct WaitArguments {
     /// The longest to wait
     #[arg(long, value_name = "DURATION", default_value = "1h", value_parser = parse_duration)]
     timeout: Duration,
-    /// Print the last look as one JSON object
-    #[arg(long)]
-    json: bool,
-    #[command(flatten)]
-    config: ConfigOption,
 }
 
-pub fn wait(arguments: WaitArguments) -> Result<u8> {
+pub fn wait(arguments: WaitArguments, common: &Common) -> Result<u8> {
     let (code, look) = await_turn(&mut Session::find(&arguments.task)?, arguments.timeout);
-    if arguments.json {
-        printer::print_json(&look)?;
-    }
-    Ok(code)
+    common.show(&look, "").map(|()| code)
 }
 
 /// Returns the exit code, and says on stderr why it is not 0.
@@ -114,14 +100,9 @@ pub struct ReadArguments {
     /// Include the last 300 rows that have scrolled off the screen
     #[arg(long)]
     history: bool,
-    /// Print one JSON object
-    #[arg(long)]
-    json: bool,
-    #[command(flatten)]
-    config: ConfigOption,
 }
 
-pub fn read(arguments: ReadArguments) -> Result<u8> {
+pub fn read(arguments: ReadArguments, common: &Common) -> Result<u8> {
     let mut session = Session::find(&arguments.task)?;
     let screen = session.read(arguments.history)?;
     session
@@ -129,11 +110,7 @@ pub fn read(arguments: ReadArguments) -> Result<u8> {
         .ended
         .iter()
         .for_each(|ending| console::say(format_args!("{}; this was its last screen", ending.reason)));
-    match arguments.json {
-        true => printer::print_json(&serde_json::json!({ "task": arguments.task, "text": screen })),
-        false => printer::print(|stdout| writeln!(stdout, "{}", text::printable(&screen))),
-    }
-    .map(|()| 0)
+    common.show(&serde_json::json!({ "task": arguments.task, "text": screen }), &screen).map(|()| 0)
 }
 
 #[derive(Args)]
@@ -147,12 +124,11 @@ pub struct KeysArguments {
     /// Type every word as text
     #[arg(long, short)]
     literal: bool,
-    #[command(flatten)]
-    config: ConfigOption,
 }
 
-pub fn keys(arguments: KeysArguments) -> Result<u8> {
-    Session::find(&arguments.task)?.press(&arguments.keys, arguments.literal).map(|()| 0)
+pub fn keys(arguments: KeysArguments, common: &Common) -> Result<u8> {
+    Session::find(&arguments.task)?.press(&arguments.keys, arguments.literal)?;
+    common.show(&serde_json::json!({ "task": arguments.task }), "").map(|()| 0)
 }
 
 #[derive(Args)]
@@ -166,11 +142,10 @@ pub struct AttachArguments {
     /// The key that leaves the session running
     #[arg(long, value_name = "KEY", default_value = "C-]")]
     detach_key: String,
-    #[command(flatten)]
-    config: ConfigOption,
 }
 
-pub fn attach(arguments: AttachArguments) -> Result<u8> {
+pub fn attach(arguments: AttachArguments, common: &Common) -> Result<u8> {
+    common.refuse_json("attach")?;
     let session = Session::find(&arguments.task)?;
     console::say(format_args!("attaching; {} detaches", arguments.detach_key));
     console::say(
@@ -194,30 +169,22 @@ pub struct ExplainArguments {
     /// The recording's size
     #[arg(long, value_name = "COLUMNSxROWS", default_value = "80x24", value_parser = parse_size)]
     size: Size,
-    /// Print one JSON object
-    #[arg(long)]
-    json: bool,
-    #[command(flatten)]
-    config: ConfigOption,
 }
 
-pub fn explain(arguments: ExplainArguments) -> Result<u8> {
+pub fn explain(arguments: ExplainArguments, common: &Common) -> Result<u8> {
     let look = match (&arguments.screen, &arguments.vendor) {
         (Some(path), Some(vendor)) => {
             let recording = File::open(path).and_then(|file| files::read_bounded(file, MAX_RECORDING_BYTES));
             let (recording, host) =
-                (recording.or_refuse(format_args!("cannot read {}", path.display()))?, arguments.config.host(None)?);
+                (recording.or_refuse(format_args!("cannot read {}", path.display()))?, common.host(None)?);
             session::explain_recording(&host.plugins, &host.config.cli(vendor)?, &recording, arguments.size)?
         }
         _ => Session::find(&arguments.task.unwrap_or_default())?.look(),
     };
-    if arguments.json {
-        return printer::print_json(&look).map(|()| 0);
-    }
+
     let draft = look.input_box_text_chars.map(|count| format!(" ({count} characters)")).unwrap_or_default();
-    let evidence: String = look.evidence.iter().map(|line| format!("  - {line}\n")).collect();
-    printer::print(|stdout| {
-        write!(stdout, "state: {}\ninput_box: {}{draft}\nevidence:\n{evidence}", look.state, look.input_box)
-    })
-    .map(|()| 0)
+    let evidence = text::list("evidence:", look.evidence.clone());
+    common
+        .show(&look, format_args!("state: {}\ninput_box: {}{draft}\n{evidence}", look.state, look.input_box))
+        .map(|()| 0)
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::printer;
+use super::options::Common;
 use crate::error::Result;
 use crate::process::Waiter;
 use crate::stub::Stub;
@@ -22,10 +22,10 @@ pub struct Arguments {
     record: Option<PathBuf>,
 }
 
-pub fn run(arguments: Arguments) -> Result<u8> {
+pub fn run(arguments: Arguments, common: &Common) -> Result<u8> {
     let mut waiter = Waiter::new()?;
     let stub = Stub::start(arguments.port, arguments.record.as_deref())?;
-    printer::print(|stdout| writeln!(stdout, "{}", stub.url))?;
+    common.show(&serde_json::json!({ "url": stub.url }), &stub.url)?;
     let _ = waiter.wait(std::future::pending::<()>());
     Ok(0)
 }

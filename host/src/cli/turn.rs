@@ -3,7 +3,7 @@
 use clap::Args;
 
 use super::console;
-use super::options::{AgentOptions, ConfigOption, LimitOptions, OutputOptions, PromptOptions};
+use super::options::{AgentOptions, Common, LimitOptions, OutputOptions, PromptOptions};
 use super::printer::{self, Printer};
 use crate::error::Result;
 use crate::event::Capture;
@@ -44,22 +44,20 @@ pub struct CliArguments {
     /// Show the agent's stderr and heartbeats, and log its output by the line
     #[arg(long)]
     diag: bool,
-    #[command(flatten)]
-    config: ConfigOption,
 }
 
-pub fn cli(arguments: CliArguments) -> Result<u8> {
-    conclude(ask_agent(&arguments), &arguments.cli, &arguments.agent.model, &arguments.output)
+pub fn cli(arguments: CliArguments, common: &Common) -> Result<u8> {
+    conclude(ask_agent(&arguments, common), &arguments.cli, &arguments.agent.model, common)
 }
 
 /// Reports a turn, and returns its exit code.
-pub fn conclude(outcome: Result<Outcome>, vendor: &str, model: &Option<String>, output: &OutputOptions) -> Result<u8> {
-    let mut outcome = outcome.unwrap_or_else(|error| Outcome::of_error(vendor, error));
+pub fn conclude(outcome: Result<Outcome>, vendor: &str, model: &Option<String>, common: &Common) -> Result<u8> {
+    let mut outcome = outcome.unwrap_or_else(|error| Outcome::of_error(vendor, console::redacted(error)));
     if outcome.attempts.is_empty() && outcome.requested_model.is_none() {
         outcome.requested_model.clone_from(model);
     }
     printer::report(&outcome);
-    if output.json {
+    if common.json {
         printer::print_json(&outcome)?;
     }
     Ok(outcome.class.exit_code())
@@ -74,9 +72,9 @@ pub fn print_answer(printer: Option<Printer>, runner: &mut Runner, mut outcome: 
     outcome
 }
 
-fn ask_agent(arguments: &CliArguments) -> Result<Outcome> {
+fn ask_agent(arguments: &CliArguments, common: &Common) -> Result<Outcome> {
     let (prompt, output) = (arguments.prompt.read()?, &arguments.output);
-    let host = arguments.config.host(output.log.as_deref())?;
+    let host = common.host(output.log.as_deref())?;
     let prompt = host.config.briefed(arguments.role.as_deref(), &prompt)?;
     let request = Request {
         resume: arguments.resume.clone(),
@@ -106,7 +104,7 @@ fn ask_agent(arguments: &CliArguments) -> Result<Outcome> {
     let outcome = first_to_answer(&mut runner, &subjects, |runner, index| {
         let (profile, request) = chain[index].clone();
         let mut agent = Agent::open(&host, profile, request)?;
-        printer = (!output.json).then(|| Printer::start(agent.is_verbatim()));
+        printer = (!common.json).then(|| Printer::start(agent.is_verbatim()));
         runner.audience.live = printer.as_ref().filter(|_| output.stream || agent.is_verbatim()).map(Printer::sender);
         let outcome = agent.ask(runner, &prompt)?;
         // Its program has ended, and our exit frees the rest sooner than we could.

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use clap::{ArgAction, Args};
 
-use super::options::ConfigOption;
+use super::options::Common;
 use super::{console, printer};
 use crate::config::parse_duration;
 use crate::error::Result;
@@ -41,35 +41,19 @@ pub struct Arguments {
     /// The longest each scenario may take
     #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = parse_duration)]
     timeout: Duration,
-    /// Print the scenarios as one JSON object
-    #[arg(long)]
-    json: bool,
-    #[command(flatten)]
-    config: ConfigOption,
 }
 
-pub fn run(arguments: Arguments) -> Result<u8> {
-    let Arguments { out, offline, cli_scope, include_api, include_manual, synthetic_only, timeout, json, .. } =
-        arguments;
-    let config_dir = arguments.config.config_dir;
+pub fn run(arguments: Arguments, common: &Common) -> Result<u8> {
+    let Arguments { out, offline, cli_scope, include_api, include_manual, synthetic_only, timeout, .. } = arguments;
+    let config_dir = common.config_dir();
     let plan = Plan { out, offline, cli_scope, include_api, include_manual, synthetic_only, timeout, config_dir };
     let report = validate::run(&plan, console::warning, &|scenario| {
-        if !json {
-            let _ = printer::print(|stdout| {
-                writeln!(
-                    stdout,
-                    "{:<8}{:<28}{}",
-                    scenario.status.name(),
-                    scenario.name,
-                    text::one_line(&scenario.detail, 160)
-                )
-            });
+        if !common.json {
+            let detail = text::one_line(&scenario.detail, 160);
+            let _ = printer::line(format_args!("{:<8}{:<28}{detail}", scenario.status.name(), scenario.name));
         }
     })?;
-    match json {
-        true => printer::print_json(&report)?,
-        false => printer::print(|stdout| writeln!(stdout, "report: {}", report.path.display()))?,
-    }
+    common.show(&report, format_args!("report: {}", report.path.display()))?;
     Ok(match report.status {
         Status::Fail => 1,
         Status::Blocked if !arguments.allow_blocked => 2,

@@ -8,7 +8,7 @@ mod origins;
 mod schema;
 
 use std::collections::BTreeSet;
-use std::fs::{self, File};
+use std::fs;
 use std::path::{Path, PathBuf};
 
 pub use duration::{Span, parse_duration};
@@ -41,7 +41,7 @@ impl Config {
     pub fn load(config_dir: Option<&Path>) -> Result<Self> {
         let mut folders: Vec<PathBuf> = folders::config().into_iter().collect();
         if let Some(folder) = config_dir {
-            let found = fs::read_dir(folder).and_then(|_| fs::canonicalize(folder));
+            let found = fs::read_dir(folder).and_then(|_| files::canonicalize(folder));
             folders.push(found.or_refuse(format_args!("cannot read --config-dir {}", folder.display()))?);
         }
         Self::of_layers(folders)
@@ -189,8 +189,7 @@ fn sources(folders: &[PathBuf], relative: &str) -> Result<Vec<Source>> {
     let built_in = BUILT_IN.iter().filter(|(path, _)| *path == relative);
     let mut sources: Vec<_> = built_in.map(|&(path, text)| Source { path: path.into(), text: text.into() }).collect();
     for path in folders.iter().map(|folder| folder.join(relative)) {
-        let text = files::if_found(File::open(&path).and_then(|file| files::read_text(file, MAX_FILE_BYTES)));
-        let text = text.or_refuse(format_args!("cannot read {}", path.display()))?;
+        let text = files::text_at(&path, MAX_FILE_BYTES)?;
         sources.extend(text.map(|text| Source { path, text: text.into() }));
     }
     Ok(sources)

@@ -44,7 +44,7 @@ impl Log {
         let file = file.or_refuse(format_args!("cannot open the log {}", path.display()));
         let file = file.map_err(|error| error.hint("give --log a file in a folder that you can write to"))?;
         if regular {
-            files::make_private(&file).or_refuse(format_args!("cannot make the log {} private", path.display()))?;
+            files::make_private(path).or_refuse(format_args!("cannot make the log {} private", path.display()))?;
         }
         Ok(Self::to(file, path, regular, redactor))
     }
@@ -82,7 +82,7 @@ impl Log {
             let start = files::if_found(File::open(path).and_then(|file| files::read_bounded(file.take(7), 7)))?
                 .unwrap_or_default();
             if !b"{\"seq\":".starts_with(&start)
-                || files::resolve(&std::path::absolute(path)?).ok() == writer.path.canonicalize().ok()
+                || files::resolve(&std::path::absolute(path)?).ok() == files::canonicalize(&writer.path).ok()
             {
                 return Err(io::Error::other("it is the log itself, or a file that is no log"));
             }
@@ -157,14 +157,14 @@ impl Writer {
         if !self.regular {
             return self.file.write_all(&self.pending);
         }
-        self.file.lock()?;
+        files::hold(&self.file)?;
         // A writer that was killed in mid-line must not take our first event with it.
         let mut last = [b'\n'];
         if self.file.seek(SeekFrom::End(-1)).and_then(|_| self.file.read(&mut last)).is_ok() && last != [b'\n'] {
             self.pending.insert(0, b'\n');
         }
         let written = self.file.write_all(&self.pending);
-        self.file.unlock().and(written)
+        files::release(&self.file).and(written)
     }
 }
 

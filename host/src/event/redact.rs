@@ -9,6 +9,7 @@ use aho_corasick::{AhoCorasick, AhoCorasickKind, Input};
 use serde_json::Value;
 
 use crate::config::Redact;
+use crate::error::Error;
 
 const MASK: &str = "[REDACTED]";
 /// A shorter value would mask ordinary words.
@@ -84,6 +85,11 @@ impl Redactor {
 
     pub fn redact<'a>(&self, text: &'a str) -> Cow<'a, str> {
         if text.len() < MIN_SECRET_BYTES { text.into() } else { masked(text, &self.known().find(text, 0)) }
+    }
+
+    pub fn redact_error(&self, error: Error) -> Error {
+        let safe = |text: String| self.redact(&text).into_owned();
+        Error { message: safe(error.message), hint: error.hint.map(safe), ..error }
     }
 
     /// Masks every string in a document.

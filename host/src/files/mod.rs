@@ -1,17 +1,22 @@
 //! Reading users' files, and keeping our own private and whole.
 
-mod unix;
+#[cfg_attr(unix, path = "unix.rs")]
+#[cfg_attr(windows, path = "windows.rs")]
+mod platform;
 
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
+// On Windows the library's own gives a form of path that many programs do not take.
+pub use dunce::canonicalize;
+pub use platform::{
+    belongs_to_another, create_private_folder, hold, is_executable, is_held, make_private, open_without_waiting,
+    private_file, raw_stdout, release,
+};
 use sha2::{Digest, Sha256};
 
-pub use unix::{
-    belongs_to_another, create_private_folder, is_executable, make_private, open_without_waiting, private_file,
-    raw_stdout, user_id,
-};
+use crate::error::{Context, Result};
 
 /// Reads at most `limit` bytes, and refuses more without reading them.
 pub fn read_bounded(source: impl Read, limit: u64) -> io::Result<Vec<u8>> {
@@ -33,6 +38,12 @@ pub fn read_text(source: impl Read, limit: u64) -> io::Result<String> {
     }
 }
 
+/// The text of a user's file, if it is there.
+pub fn text_at(path: &Path, limit: u64) -> Result<Option<String>> {
+    if_found(File::open(path).and_then(|file| read_text(file, limit)))
+        .or_refuse(format_args!("cannot read {}", path.display()))
+}
+
 /// Turns "no such file" into `None`.
 pub fn if_found<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     match result {
@@ -50,19 +61,20 @@ pub fn write_atomically(path: &Path, content: &[u8]) -> io::Result<()> {
 pub fn replace_atomically(path: &Path, write: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<File> {
     let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(Path::new(".")))?;
     write(file.as_file_mut())?;
-    Ok(file.persist(path)?)
+    // Unlike the library's `persist`, this replaces a file that is open on Windows too.
+    let (file, draft) = file.keep()?;
+    fs::rename(&draft, path).inspect_err(|_| drop(fs::remove_file(&draft))).map(|()| file)
 }
 
 /// Waits for the only lock on a file of this name. It is released when dropped, or when the process dies.
 pub fn lock(path: &Path) -> io::Result<File> {
     let file = private_file().write(true).open(path)?;
-    file.lock()?;
-    Ok(file)
+    hold(&file).map(|()| file)
 }
 
 /// The same, unless another process has it.
 pub fn try_lock(path: &Path) -> io::Result<Option<File>> {
-    let file = private_file().create(true).append(true).open(path)?;
+    let file = private_file().write(true).open(path)?;
     match file.try_lock() {
         Err(std::fs::TryLockError::WouldBlock) => Ok(None),
         locked => Ok(Some(locked.map(|()| file)?)),
@@ -73,7 +85,7 @@ pub fn try_lock(path: &Path) -> io::Result<Option<File>> {
 pub fn resolve(path: &Path) -> io::Result<PathBuf> {
     // The system's own limit on a chain of links.
     fn follow(path: &Path, links_left: u8) -> io::Result<PathBuf> {
-        if let Some(real) = if_found(fs::canonicalize(path))? {
+        if let Some(real) = if_found(canonicalize(path))? {
             return Ok(real);
         }
         let (Some(parent), Some(name)) = (path.parent(), path.file_name()) else {

@@ -1,4 +1,4 @@
-//! Ownership and modes on Unix.
+//! Ownership, modes and locks on Unix.
 
 use std::fs::{self, DirBuilder, File, OpenOptions};
 use std::io;
@@ -7,7 +7,7 @@ use std::path::Path;
 
 use rustix::event::{PollFd, PollFlags, poll};
 
-pub fn user_id() -> u32 {
+fn user_id() -> u32 {
     rustix::process::geteuid().as_raw()
 }
 
@@ -44,11 +44,11 @@ pub fn is_executable(path: &Path) -> bool {
     path.is_file() && rustix::fs::access(path, rustix::fs::Access::EXEC_OK).is_ok()
 }
 
-/// Takes an open file away from everyone but its owner.
-pub fn make_private(file: &File) -> io::Result<()> {
-    let found = file.metadata()?;
+/// Takes a file away from everyone but its owner.
+pub fn make_private(path: &Path) -> io::Result<()> {
+    let found = path.metadata()?;
     if found.mode() & 0o077 != 0 && found.uid() == user_id() {
-        file.set_permissions(fs::Permissions::from_mode(0o600))?;
+        fs::set_permissions(path, fs::Permissions::from_mode(0o600))?;
     }
     Ok(())
 }
@@ -78,4 +78,17 @@ pub fn raw_stdout() -> impl io::Write {
 /// Whether something is there that neither this user nor the administrator owns.
 pub fn belongs_to_another(path: &Path) -> bool {
     fs::symlink_metadata(path).is_ok_and(|found| ![user_id(), 0].contains(&found.uid()))
+}
+
+/// Waits for the only lock on an open file.
+pub fn hold(file: &File) -> io::Result<()> {
+    file.lock()
+}
+
+pub fn release(file: &File) -> io::Result<()> {
+    file.unlock()
+}
+
+pub fn is_held(file: &File) -> bool {
+    file.try_lock_shared().is_err()
 }

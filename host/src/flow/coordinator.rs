@@ -97,7 +97,7 @@ fn begin(run: &mut Run, name: &str, coordinator: Recorded) -> Result<Option<Orde
         _ => answer::prompt(stage.prompt.as_deref().unwrap_or_default(), &schema, &inputs, instructions),
     };
     let (root, failed) = (&run.plan.workspace_root, "cannot make a folder under workspace_root");
-    let folder = root.join(format!("{name}-{:016x}", fastrand::u64(..)));
+    let folder = root.join(format!("{name}-{}", crate::text::random_id()));
     files::create_private_folder(&folder)
         .and_then(|()| ["work", "tmp"].iter().try_for_each(|it| fs::create_dir(folder.join(it))))
         .or_fail(failed)?;

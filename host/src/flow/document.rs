@@ -1,6 +1,6 @@
 //! A recipe or a profile, as the text that was sealed.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use serde::de::DeserializeOwned;
@@ -23,7 +23,7 @@ impl Document {
     pub fn read(path: &Path) -> Result<Self> {
         let unreadable = format_args!("cannot read {}", path.display());
         let text = File::open(path).and_then(|file| files::read_text(file, MAX_BYTES)).or_refuse(unreadable)?;
-        Ok(Self { path: Some(fs::canonicalize(path).or_refuse(unreadable)?), text })
+        Ok(Self { path: Some(files::canonicalize(path).or_refuse(unreadable)?), text })
     }
 
     /// Reads it as JSON if its name says so, and otherwise as TOML.

@@ -43,7 +43,7 @@ pub struct Journal<T> {
 impl<T: Serialize + DeserializeOwned> Journal<T> {
     pub fn open(folder: &Path, create: bool) -> Result<Self> {
         let path = folder.join(FILE);
-        let file = files::private_file().read(true).append(true).create_new(create).open(&path);
+        let file = files::private_file().read(true).write(true).create_new(create).open(&path);
         let file = file
             .or_refuse(format_args!("cannot open {}", path.display()))
             .map_err(|error| error.hint("give a folder made by `flow new`"))?;
@@ -53,9 +53,9 @@ impl<T: Serialize + DeserializeOwned> Journal<T> {
 
     /// Reads what others have added, then appends what `decide` makes of it all. No one writes in between.
     pub fn append(&mut self, decide: impl FnOnce(&[Record<T>]) -> Result<Option<T>>) -> Result<()> {
-        self.file.lock().or_fail("cannot lock the journal")?;
+        files::hold(&self.file).or_fail("cannot lock the journal")?;
         let appended = self.catch_up().and_then(|()| decide(&self.records)?.map_or(Ok(()), |entry| self.write(entry)));
-        appended.and(self.file.unlock().or_fail("cannot unlock the journal"))
+        appended.and(files::release(&self.file).or_fail("cannot unlock the journal"))
     }
 
     fn digest_of(&self, record: &RawValue) -> String {
@@ -102,7 +102,8 @@ impl<T: Serialize + DeserializeOwned> Journal<T> {
         let line = serde_json::to_string(&Line { format: FORMAT, sha256: self.digest_of(&record), record: &record })
             .or_fail(failed)?
             + "\n";
-        let written = self.file.set_len(self.length).and_then(|()| self.file.write_all(line.as_bytes()));
+        let at_end = self.file.set_len(self.length).and_then(|()| self.file.seek(SeekFrom::End(0)));
+        let written = at_end.and_then(|_| self.file.write_all(line.as_bytes()));
         written.and_then(|()| self.file.sync_data()).or_fail(failed)?;
         self.catch_up()
     }

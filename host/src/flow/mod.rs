@@ -6,6 +6,9 @@ mod coordinator;
 mod create;
 mod document;
 mod journal;
+mod maker;
+mod packet;
+mod plan;
 mod profile;
 mod recipe;
 mod report;
@@ -15,6 +18,7 @@ mod stage;
 
 pub use checker::check_retry_delays;
 pub use coordinator::advance;
-pub use create::{Execution, create};
+pub use create::create;
+pub use plan::Execution;
 pub use run::{Decision, Resolution, Run, State};
 pub use stage::{STAGE_COMMAND, serve_stage};

@@ -8,14 +8,14 @@ use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::create::Plan;
 use super::journal::{Journal, Record};
+use super::plan::Plan;
 use super::profile::Profile;
 use super::recipe::{Kind, Recipe};
 use super::stage::{Report, STAGE_VARIABLE};
 use crate::error::{Context, Error, Result};
 use crate::files;
-use crate::process::{Presence, Recorded};
+use crate::process::Recorded;
 
 const COORDINATOR_PATIENCE: Duration = Duration::from_secs(5);
 
@@ -86,10 +86,10 @@ impl<'a> Progress<'a> {
                 Entry::Decided { gate, decision: Decision::Approve, .. } => (gate, Some(State::Accepted)),
                 Entry::Decided { gate, .. } => (gate, Some(State::Rejected)),
                 Entry::Started { stage, .. } if cancelled => (stage, Some(State::Cancelled)),
-                Entry::Started { stage, coordinator, .. } => match coordinator.presence() {
-                    Presence::Alive(_) => (stage, Some(State::Running)),
-                    _ => (stage, Some(State::NeedsReconciliation)),
-                },
+                Entry::Started { stage, coordinator, .. } if coordinator.alive().is_some() => {
+                    (stage, Some(State::Running))
+                }
+                Entry::Started { stage, .. } => (stage, Some(State::NeedsReconciliation)),
                 Entry::Finished { stage, report } if report.output.is_some() => (stage, Some(State::Accepted)),
                 Entry::Finished { stage, .. } => (stage, Some(State::Failed)),
                 Entry::Reconciled { stage, resolution, .. } => {
@@ -166,7 +166,7 @@ impl Run {
                 Error::refused(format!("the run in {} was never completed", folder.display())).hint("make a new one")
             );
         };
-        let folder = std::fs::canonicalize(folder).or_refuse(folder.display())?;
+        let folder = files::canonicalize(folder).or_refuse(folder.display())?;
         Ok(Self {
             folder,
             recipe: Recipe::of(&plan.recipe)?,
@@ -250,7 +250,7 @@ impl Run {
                 });
             progress.refuse_if_over().map(|()| Some(Entry::Cancelled { by }))
         })?;
-        if let Some(Presence::Alive(coordinator)) = coordinator.map(Recorded::presence) {
+        if let Some(coordinator) = coordinator.and_then(Recorded::alive) {
             coordinator.end(COORDINATOR_PATIENCE);
         }
         Ok(())

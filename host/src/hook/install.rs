@@ -31,8 +31,7 @@ pub fn register(registration: &HookRegistration, agent: &Command, installed: boo
         .and_then(|path| files::resolve(&path))
         .or_refuse("cannot find the agent's settings")?;
     let reading = format!("cannot change {}", path.display());
-    let text = files::if_found(File::open(&path).and_then(|file| files::read_text(file, MAX_SETTINGS_BYTES)))
-        .or_refuse(&reading)?;
+    let text = files::text_at(&path, MAX_SETTINGS_BYTES)?;
     let before: Value = text
         .filter(|text| !text.trim().is_empty())
         .map_or(Ok(json!({})), |text| serde_json::from_str(&text))

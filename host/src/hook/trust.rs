@@ -117,8 +117,8 @@ fn candidates(cwd: &Path) -> Vec<(PathBuf, PathBuf)> {
 /// Any folder can claim to be a worktree, so the repository has to name it in return.
 fn main_worktree(top: &Path) -> Option<PathBuf> {
     let read = |path: &Path| files::open_without_waiting(path).and_then(|file| files::read_text(file, 1 << 16)).ok();
-    let own = fs::canonicalize(top.join(read(&top.join(".git"))?.strip_prefix("gitdir: ")?.trim())).ok()?;
-    let named_back = fs::canonicalize(own.join(read(&own.join("gitdir"))?.trim())).ok()?;
+    let own = files::canonicalize(top.join(read(&top.join(".git"))?.strip_prefix("gitdir: ")?.trim())).ok()?;
+    let named_back = files::canonicalize(own.join(read(&own.join("gitdir"))?.trim())).ok()?;
     let repository = own.parent().filter(|parent| parent.ends_with(".git/worktrees"))?.parent()?.parent()?;
     (named_back == top.join(".git")).then(|| repository.into())
 }

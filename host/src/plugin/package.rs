@@ -1,6 +1,6 @@
 //! A plugin as it is published: one component, with its name and profile in a custom section.
 
-use std::fs::{self, File};
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -128,9 +128,7 @@ impl Package {
     }
 
     pub fn with_profile_in(self, folder: &Path) -> Result<Self> {
-        let path = folder.join(PROFILE_FILE);
-        let text = files::if_found(File::open(&path).and_then(|file| files::read_text(file, MAX_PROFILE_BYTES)));
-        Ok(self.with_profile(text.or_refuse(format_args!("cannot read {}", path.display()))?))
+        Ok(self.with_profile(files::text_at(&folder.join(PROFILE_FILE), MAX_PROFILE_BYTES)?))
     }
 
     /// The component, with its name and profile inside.

@@ -9,6 +9,8 @@ use std::path::{self, Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::Pid;
+use super::platform::{ALWAYS_INHERITED, NOT_A_PROGRAM, file_names, is_same_variable};
 use crate::config::CliProfile;
 use crate::error::{Error, Kind};
 use crate::files;
@@ -57,8 +59,7 @@ impl Command {
     }
 
     pub(super) fn environment(&self) -> impl Iterator<Item = (OsString, OsString)> {
-        let changed =
-            |name: &OsStr| name == "PWD" || name.to_str().is_some_and(|name| self.variables.contains_key(name));
+        let changed = |name: &OsStr| name == "PWD" || self.variables.keys().any(|set| is_same_variable(name, set));
         let inherited = env::vars_os().filter(move |(name, _)| self.inherits(name) && !changed(name));
         let set = self.variables.iter().filter_map(|(name, value)| Some((name.into(), value.as_ref()?.into())));
         // Some agents trust PWD over their real folder.
@@ -66,7 +67,8 @@ impl Command {
     }
 
     fn inherits(&self, name: &OsStr) -> bool {
-        self.inherit_only.as_ref().is_none_or(|names| names.iter().any(|listed| name == listed.as_str()))
+        let is_listed = |names: &Vec<String>| names.iter().any(|listed| is_same_variable(name, listed));
+        self.inherit_only.as_ref().is_none_or(is_listed) || ALWAYS_INHERITED.iter().any(|it| is_same_variable(name, it))
     }
 }
 
@@ -75,16 +77,18 @@ pub fn locate(command: &Command) -> io::Result<PathBuf> {
     if command.program == SELF {
         return env::current_exe();
     }
+    let names = file_names(&command.program);
     if command.program.contains(path::is_separator) {
-        return path::absolute(&command.program);
+        return path::absolute(names.iter().find(|name| Path::new(name).is_file()).unwrap_or(&command.program));
     }
     let search = command.variable("PATH").or_else(|| env::var_os("PATH")).unwrap_or_else(|| "/usr/bin:/bin".into());
     // A relative entry would let the current folder choose what runs.
-    let candidates =
-        || env::split_paths(&search).filter(|folder| folder.is_absolute()).map(|folder| folder.join(&command.program));
+    let folders = || env::split_paths(&search).filter(|folder| folder.is_absolute());
+    let candidates = || folders().flat_map(|folder| names.iter().map(move |name| folder.join(name)));
     let found =
         candidates().find(|path| files::is_executable(path)).or_else(|| candidates().find(|path| path.is_file()));
-    found.ok_or_else(|| io::Error::from_raw_os_error(libc::ENOENT))
+    // ENOENT has this number on every system.
+    found.ok_or_else(|| io::Error::from_raw_os_error(2))
 }
 
 /// How a program ended.
@@ -113,6 +117,15 @@ impl Display for Status {
     }
 }
 
+/// A descendant that had to be ended.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Leftover {
+    pub pid: Pid,
+    pub name: String,
+    /// Whether it outlived being killed, as another user's process does.
+    pub survived: bool,
+}
+
 /// A launch that never happened, with the system's reason.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct LaunchError {
@@ -128,14 +141,7 @@ impl From<LaunchError> for Error {
 
 impl LaunchError {
     pub fn new(action: impl Display, error: &io::Error) -> Self {
-        let name = match error.raw_os_error() {
-            Some(libc::ENOENT) => " ENOENT",
-            Some(libc::EACCES) => " EACCES",
-            Some(libc::ENOEXEC) => " ENOEXEC",
-            Some(libc::ENOTDIR) => " ENOTDIR",
-            Some(libc::E2BIG) => " E2BIG",
-            _ => "",
-        };
+        let name = errno_name(error).map(|name| format!(" {name}")).unwrap_or_default();
         Self { message: format!("agent failed to launch: {action}{name}: {error}"), hint: None }
     }
 
@@ -148,19 +154,30 @@ impl LaunchError {
 
     /// `found` is the program's file, if the search got that far.
     pub fn of_program(command: &Command, found: Option<&Path>, error: &io::Error) -> Self {
-        let hint = match (error.raw_os_error(), found.filter(|path| path.exists()).map(Path::display)) {
-            (Some(libc::ENOENT), None) => Some("install it, or give its path as the profile's `command`".into()),
-            (Some(libc::ENOENT), Some(path)) => {
+        let hint = match (errno_name(error), found.filter(|path| path.exists()).map(Path::display)) {
+            (Some("ENOENT"), None) => Some("install it, or give its path as the profile's `command`".into()),
+            (Some("ENOENT"), Some(path)) => {
                 Some(format!("{path} is there, but its interpreter is not: check its #! line, also for a CRLF"))
             }
-            (Some(libc::EACCES), Some(path)) => {
+            (Some("EACCES"), Some(path)) => {
                 Some(format!("{path} and its interpreter must be executable files (chmod +x)"))
             }
-            (Some(libc::ENOEXEC), Some(path)) => {
+            (Some("ENOEXEC"), Some(path)) => {
                 Some(format!("{path} is no program for this machine; a script needs a #! line"))
             }
             _ => None,
         };
         Self { hint, ..Self::new(format_args!("spawn {}", command.program), error) }
     }
+}
+
+fn errno_name(error: &io::Error) -> Option<&'static str> {
+    Some(match error.kind() {
+        io::ErrorKind::NotFound => "ENOENT",
+        io::ErrorKind::PermissionDenied => "EACCES",
+        io::ErrorKind::NotADirectory => "ENOTDIR",
+        io::ErrorKind::ArgumentListTooLong => "E2BIG",
+        _ if error.raw_os_error() == Some(NOT_A_PROGRAM) => "ENOEXEC",
+        _ => return None,
+    })
 }

@@ -1,18 +1,29 @@
 //! Starts programs, and ends their whole trees. Only this folder spawns or signals.
 
 mod command;
+pub mod detached;
 mod identity;
+#[cfg_attr(unix, path = "unix/mod.rs")]
+#[cfg_attr(windows, path = "windows/mod.rs")]
+mod platform;
 mod program;
 mod run;
-mod unix;
+mod table;
+#[cfg(not(target_os = "linux"))]
+mod unconfined;
 mod waiter;
 
-pub use command::{Command, LaunchError, SELF, Status, locate};
+pub use command::{Command, LaunchError, Leftover, SELF, Status, locate};
 pub use identity::{Identity, Pid, Presence, Recorded};
+#[cfg(target_os = "linux")]
+pub use platform::system::{confine, confine_by_mounts, confinement_obstacle};
+use platform::{Endpoint, Stdio, Tree};
+pub use platform::{Interrupts, Supervisor, TERMINAL, address_space_is_limited, local, shell, supervise};
 pub use program::{Happening, Program};
-pub use run::{Finished, run};
-pub use unix::{
-    Endpoint, Interrupts, Leftover, SUPERVISOR_COMMAND, Stdio, Supervisor, Tree, address_space_is_limited, confine,
-    confine_by_mounts, confinement_obstacle, leave_parent, local, start_detached, supervise,
-};
+pub use run::{Finished, run, run_aloud};
+#[cfg(not(target_os = "linux"))]
+pub use unconfined::{confine, confine_by_mounts, confinement_obstacle};
 pub use waiter::Waiter;
+
+/// The first argument that makes this binary a supervisor.
+pub const SUPERVISOR_COMMAND: &str = "__supervise";

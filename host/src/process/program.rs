@@ -37,26 +37,16 @@ pub struct Program {
 
 impl Program {
     /// Starts a headless program. The `scratch` folder is removed when its tree has ended.
-    pub async fn start(
-        supervisor: Supervisor,
-        command: &Command,
-        terminal: bool,
-        scratch: Option<&Path>,
-    ) -> Result<Self, LaunchError> {
+    pub async fn start(command: &Command, terminal: bool, scratch: Option<&Path>) -> Result<Self, LaunchError> {
         let (stdio, ours) = Stdio::headless(terminal).map_err(|error| LaunchError::new("open its streams", &error))?;
-        Ok(Self::new(supervisor.launch(command, stdio, scratch).await?, ours.map(Some)))
+        Ok(Self::new(Supervisor::start()?.launch(command, stdio, scratch).await?, ours.map(Some)))
     }
 
     /// Starts a program whose three streams are one terminal. All that it prints comes as stdout.
-    pub async fn on_terminal(
-        supervisor: Supervisor,
-        command: &Command,
-        size: (u16, u16),
-        scratch: Option<&Path>,
-    ) -> Result<Self, LaunchError> {
+    pub async fn on_terminal(command: &Command, size: (u16, u16), scratch: Option<&Path>) -> Result<Self, LaunchError> {
         let (stdio, [input, output]) =
             Stdio::terminal(size).map_err(|error| LaunchError::new("open its terminal", &error))?;
-        Ok(Self::new(supervisor.launch(command, stdio, scratch).await?, [Some(input), Some(output), None]))
+        Ok(Self::new(Supervisor::start()?.launch(command, stdio, scratch).await?, [Some(input), Some(output), None]))
     }
 
     fn new(tree: Tree, [stdin, stdout, stderr]: [Option<Endpoint>; 3]) -> Self {

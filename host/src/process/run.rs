@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use super::{Command, Happening, Program, Status, Supervisor, Waiter};
+use super::{Command, Happening, Program, Status, Waiter};
 use crate::error::{Error, Result};
 use crate::text;
 
@@ -38,7 +38,19 @@ pub fn run(
     limit: Duration,
     scratch: Option<&Path>,
 ) -> Result<Finished> {
-    let mut program = waiter.finish(Program::start(Supervisor::start()?, command, false, scratch))?;
+    run_aloud(waiter, command, input, limit, scratch, |_| ())
+}
+
+/// The same, while `show` is given its stderr.
+pub fn run_aloud(
+    waiter: &mut Waiter,
+    command: &Command,
+    input: &str,
+    limit: Duration,
+    scratch: Option<&Path>,
+    mut show: impl FnMut(&[u8]),
+) -> Result<Finished> {
+    let mut program = waiter.finish(Program::start(command, false, scratch))?;
     program.write(input.into());
     program.close_stdin();
     waiter.newly_paused();
@@ -47,7 +59,10 @@ pub fn run(
         let (stream, bytes) = match waiter.wait(program.next(Some(deadline))).map_err(Error::cancelled)? {
             Happening::Ended(status) => break status,
             Happening::Stdout(bytes) => (0, bytes),
-            Happening::Stderr(bytes) => (1, bytes),
+            Happening::Stderr(bytes) => {
+                show(&bytes);
+                (1, bytes)
+            }
             Happening::Alarm => (1, Vec::new()),
         };
         if Instant::now() >= deadline {

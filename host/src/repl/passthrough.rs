@@ -7,7 +7,7 @@ use serde_json::json;
 use crate::error::{Context, Result};
 use crate::event::{Capture, Kind, Tap};
 use crate::files;
-use crate::process::{Happening, Program, Status, Supervisor, Waiter};
+use crate::process::{Happening, Program, Status, Waiter};
 use crate::terminal::keys::{Key, Scanner};
 use crate::terminal::{self, Model, RawMode, Resizes, Size};
 use crate::turn::{Host, Mode, Vendor};
@@ -28,15 +28,10 @@ pub fn pass_through(host: &Host, mut vendor: Vendor, capture: Capture) -> Result
     let mut waiter = Waiter::new()?;
     vendor.begin_session(host);
     let invocation = vendor.invoke(&mut waiter, Mode::Interactive, "")?;
-    vendor.log_start(&host.log, &invocation, "pty", 0)?;
+    vendor.log_start(&host.log, &invocation, crate::process::TERMINAL, 0)?;
     let mut resizes = waiter.finish(async { Resizes::watch() }).or_fail("cannot watch the terminal's size")?;
     let size = terminal::own_size().unwrap_or(SIZE_WITHOUT_TERMINAL);
-    let mut program = waiter.finish(Program::on_terminal(
-        Supervisor::start()?,
-        &invocation.command,
-        size,
-        invocation.write_files()?,
-    ))?;
+    let mut program = waiter.finish(Program::on_terminal(&invocation.command, size, invocation.write_files()?))?;
     host.log.emit(Kind::Spawn, || json!({ "pid": program.tree.program.pid }));
     let raw_mode = RawMode::enter().or_fail("cannot use the terminal")?;
     let (mut keyboard, mut stdout, mut tap) =

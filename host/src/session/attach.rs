@@ -25,13 +25,14 @@ pub fn attach(session: &Session, read_only: bool, detach_key: &str) -> Result<Op
             Error::refused("attach needs a terminal").hint("a script can use `launcher read` and `launcher keys`")
         );
     }
-    let connection = session.connect().map_err(|look| session.trouble(Some(look)))?;
     let (mut waiter, mut stdout) = (Waiter::new()?, files::raw_stdout());
+    let socket = session.socket().map_err(|look| session.trouble(Some(look)))?;
+    let connection = waiter.finish(local::connect_without_blocking(&socket)).map_err(|_| session.trouble(None))?;
     let _raw_mode = RawMode::enter().or_fail("cannot use the terminal")?;
     // It follows what the real terminal was told, and so knows what to undo.
     let mut shown = None::<Model>;
     let ended = waiter.wait(async {
-        let (mut reader, mut writer) = tokio::io::split(local::without_blocking(connection)?);
+        let (mut reader, mut writer) = tokio::io::split(connection);
         let (mut resizes, (inputs, mut unsent)) = (Resizes::watch()?, mpsc::channel(64));
         writer.write_all(&protocol::line(&Request::Attach { size: terminal::own_size(), read_only })).await?;
         let output = async {

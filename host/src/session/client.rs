@@ -1,6 +1,7 @@
 //! Talking to a session's keeper.
 
 use std::io::{self, BufRead, BufReader, Write};
+use std::path::PathBuf;
 use std::thread;
 use std::time::Duration;
 
@@ -52,9 +53,12 @@ impl Session {
         Ok(self)
     }
 
-    pub(super) fn connect(&self) -> Result<local::Client, Look> {
-        let socket = Place::of(&self.record.task).map_err(|_| self.death())?.socket();
-        self.live.then(|| local::connect(&socket).ok()).flatten().ok_or_else(|| self.death())
+    pub(super) fn socket(&self) -> Result<PathBuf, Look> {
+        Place::of(&self.record.task).ok().filter(|_| self.live).map(|place| place.socket()).ok_or_else(|| self.death())
+    }
+
+    fn connect(&self) -> Result<local::Client, Look> {
+        local::connect(&self.socket()?).map_err(|_| self.death())
     }
 
     /// Why the keeper is not there.
@@ -168,7 +172,7 @@ pub struct Summary {
     pub vendor: String,
     pub workspace: String,
     pub tab_id: String,
-    pub cwd: std::path::PathBuf,
+    pub cwd: PathBuf,
     pub started: Timestamp,
     pub pid: Option<crate::process::Pid>,
     pub keeper_pid: Option<crate::process::Pid>,

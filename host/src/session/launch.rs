@@ -8,15 +8,16 @@ use serde_json::{Value, json};
 use super::client::Session;
 use super::keeper::{KEEPER_COMMAND, has_control};
 use super::look::{State, Verdict};
-use super::protocol::{self, Delivery, ReaderSpec, Spec, Stop, Until};
+use super::protocol::{Delivery, ReaderSpec, Spec, Stop, Until};
 use super::receipt::Receipt;
 use super::registry::{self, BUILD, FORMAT, Place, Record};
 use super::verify::verify;
 use crate::config::CliProfile;
 use crate::error::{Context, Error, Kind, Result};
 use crate::plugin::wit::input_box::Delivery as Text;
-use crate::process::{self, Waiter};
+use crate::process::{self, Waiter, detached};
 use crate::terminal::Size;
+use crate::text;
 use crate::turn::{self, Host, Invocation, Mode, Request, Vendor};
 
 /// Far more than any agent's input box takes in reasonable time.
@@ -93,7 +94,7 @@ pub fn launch(host: &Host, launch: &Launch, sending: &Sending) -> Result<Receipt
         format: FORMAT,
         build: BUILD.into(),
         task: launch.task.clone(),
-        tab_id: format!("{:016x}", fastrand::u64(..)),
+        tab_id: text::random_id(),
         workspace: launch.workspace.clone(),
         vendor: launch.vendor.clone(),
         cwd: invocation.command.cwd.clone(),
@@ -125,10 +126,8 @@ pub fn launch(host: &Host, launch: &Launch, sending: &Sending) -> Result<Receipt
                 watches_turns: vendor.hooks.as_ref().is_some_and(|hooks| hooks.watches_turns()),
                 redact: host.config.settings.redact.clone(),
             };
-            let answer = process::start_detached(&[KEEPER_COMMAND], &protocol::line(&spec))
-                .or_fail("cannot start the session's keeper")?;
-            let started =
-                serde_json::from_str::<Result<Record>>(&answer).or_fail("the session's keeper did not start")?;
+            let started: Result<Record> =
+                detached::start(KEEPER_COMMAND, &spec).or_fail("cannot start the session's keeper")?;
             // There is no session, whatever the cause.
             (started.map_err(|error| Error { kind: Kind::Refused, ..error })?, true)
         }
@@ -192,7 +191,7 @@ pub fn redeliver(
     let live = &session.record;
     let asked = Record {
         vendor: claims.0.or(receipt.vendor.as_deref()).unwrap_or(&live.vendor).into(),
-        cwd: claims.2.map_or(live.cwd.clone(), |cwd| cwd.canonicalize().unwrap_or(cwd.into())),
+        cwd: claims.2.map_or(live.cwd.clone(), |cwd| crate::files::canonicalize(cwd).unwrap_or(cwd.into())),
         permission: receipt.permission.clone().unwrap_or(live.permission.clone()),
         account: receipt.account.clone(),
         ..live.clone()

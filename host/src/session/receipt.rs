@@ -8,6 +8,7 @@ use super::look::{Look, State, Verdict};
 use super::protocol::Stop;
 use super::registry::{FORMAT, Record};
 use crate::error::{Error, Result};
+use crate::text;
 
 /// Every key is optional when it is read, so that a command can name just the one that it misses.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -69,7 +70,7 @@ impl Receipt {
             account: record.account.clone(),
             account_evidence: "none".into(),
             workspace: Some(record.workspace.clone()),
-            delivery_id: format!("{:016x}", fastrand::u64(..)),
+            delivery_id: text::random_id(),
             ..Self::default()
         }
     }

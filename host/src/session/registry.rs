@@ -73,7 +73,7 @@ impl Place {
     /// Writes the record. It counts as live for as long as the returned file is open.
     pub fn hold(&self, record: &Record) -> io::Result<File> {
         files::replace_atomically(&self.record(), |file| {
-            file.lock()?;
+            files::hold(file)?;
             file.write_all(&serde_json::to_vec(record)?)
         })
     }
@@ -91,7 +91,7 @@ impl Place {
 
 fn read(path: &Path) -> io::Result<Option<(Record, bool)>> {
     let Some(file) = files::if_found(File::open(path))? else { return Ok(None) };
-    let live = file.try_lock_shared().is_err();
+    let live = files::is_held(&file);
     let bytes = files::read_bounded(&file, MAX_RECORD_BYTES)?;
     match serde_json::from_slice(&bytes) {
         Ok(record) => Ok(Some((record, live))),

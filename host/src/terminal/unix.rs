@@ -1,12 +1,10 @@
 //! The user's own terminal, on Unix.
 
-use std::io::{self, Read};
-use std::thread;
+use std::io;
 
 use rustix::stdio::{stdin, stdout};
 use rustix::termios::{self, OptionalActions, Termios};
 use tokio::signal::unix::{Signal, SignalKind, signal};
-use tokio::sync::mpsc;
 
 use super::Size;
 
@@ -42,16 +40,8 @@ impl Drop for RawMode {
     }
 }
 
-/// Stdin's bytes as they come. A thread reads them, since making stdin non-blocking would affect the user's shell.
-pub fn keyboard() -> mpsc::Receiver<Vec<u8>> {
-    let (sender, receiver) = mpsc::channel(1);
-    thread::spawn(move || {
-        let mut buffer = [0; 8192];
-        while let Ok(length @ 1..) = io::stdin().read(&mut buffer)
-            && sender.blocking_send(buffer[..length].to_vec()).is_ok()
-        {}
-    });
-    receiver
+pub fn takes_sequences() -> bool {
+    std::env::var_os("TERM").is_none_or(|name| name != "dumb")
 }
 
 pub struct Resizes(Signal);

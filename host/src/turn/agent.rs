@@ -37,8 +37,6 @@ pub struct Agent {
 struct Session {
     vendor: Vendor,
     terminal: bool,
-    /// Started before the plugins are loaded, so that both happen at once.
-    spare: Option<Supervisor>,
     program: Option<Program>,
     taps: [Tap; 2],
     /// The file that shows the guards to be in force, until it has been seen.
@@ -52,7 +50,7 @@ struct Session {
 impl Agent {
     pub fn open(host: &Host, profile: CliProfile, request: Request) -> Result<Self> {
         let terminal = request.executor.is_terminal()?;
-        let spare = Supervisor::start().ok();
+        Supervisor::prepare();
         let mut vendor = Vendor::load(host, profile, request)?;
         vendor.begin_session(host);
         let structured = vendor.description.output == OutputKind::Structured;
@@ -63,7 +61,6 @@ impl Agent {
         let session = Session {
             vendor,
             terminal,
-            spare,
             program: None,
             taps,
             unproven_guards: None,
@@ -154,9 +151,8 @@ impl Session {
             if self.terminal { "pty" } else { "pipe" },
             prompt.len(),
         )?;
-        let supervisor = self.spare.take().map_or_else(Supervisor::start, Ok);
-        let start =
-            async { Program::start(supervisor?, &invocation.command, self.terminal, invocation.write_files()?).await };
+
+        let start = async { Program::start(&invocation.command, self.terminal, invocation.write_files()?).await };
         Ok(match record.runner.waiter.finish(start) {
             Ok(program) => {
                 record.log(Kind::Spawn, || json!({ "pid": program.tree.program.pid }));

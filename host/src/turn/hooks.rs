@@ -8,6 +8,7 @@ use crate::error::{Error, Result};
 use crate::hook::{self, Answer, Moment, PROJECT_VARIABLE, Project, ROLE_VARIABLE, Subject};
 use crate::plugin::wit::cli_adapter::{Abilities, Description};
 use crate::plugin::wit::hook::Event;
+use crate::text;
 
 /// The file that the agent's first call of our hook leaves, which shows that the vendor has taken it.
 const CALLED: &str = "hook-called";
@@ -35,12 +36,8 @@ impl Hooks {
         note.into_iter().for_each(|note| (host.warn)(&Error::failed(note)));
         set(PROJECT_VARIABLE, project.as_ref().map(|project| project.root.to_string_lossy().into_owned()));
         let Some(project) = project else { return Ok(None) };
-        let mut subject = Subject {
-            session_id: format!("{:016x}", fastrand::u64(..)),
-            role: request.role.clone(),
-            cwd: cwd.into(),
-            folder: None,
-        };
+        let mut subject =
+            Subject { session_id: text::random_id(), role: request.role.clone(), cwd: cwd.into(), folder: None };
         subject.folder = Some(project.session_folder(&subject));
         if let Some(name) = project.folder_variable() {
             set(name, subject.folder.as_ref().map(|folder| folder.to_string_lossy().into_owned()));

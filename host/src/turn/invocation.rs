@@ -1,6 +1,5 @@
 //! From a profile and a request to a command: what the adapter describes, checked.
 
-use std::fs;
 use std::io::Write;
 use std::path::{self, PathBuf};
 use std::time::Duration;
@@ -17,6 +16,7 @@ use crate::plugin::CliAdapter;
 use crate::plugin::wit::cli_adapter::{self, Abilities, Description, Mode, TemporaryFile};
 use crate::plugin::wit::{Action, Message, Pair};
 use crate::process::{self, Command, LaunchError, Waiter};
+use crate::text;
 
 const PROBE_TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -65,7 +65,7 @@ impl Vendor {
         }
         let cwd = path::absolute(request.cwd.clone().unwrap_or_else(|| ".".into()))
             .or_refuse("cannot find the working folder")?;
-        let cwd = fs::canonicalize(&cwd).unwrap_or(cwd);
+        let cwd = files::canonicalize(&cwd).unwrap_or(cwd);
         let hooks = Hooks::find(host, &mut profile, &description, &request, &cwd)?;
         let vendor =
             Self { cwd, hooks, profile, adapter, description, request, settings, history: Vec::new(), probed: None };
@@ -170,9 +170,7 @@ impl Vendor {
         let (profile, request) = (&self.profile, &self.request);
         let mut command = Command { cwd: self.cwd.clone(), ..Command::of_profile(profile) };
         // Some agents distrust a file under the system's temporary folder, which others can write to.
-        let folder = folders::state_path("files")
-            .unwrap_or_else(|_| std::env::temp_dir())
-            .join(format!("{:016x}", fastrand::u64(..)));
+        let folder = folders::state_path("files").unwrap_or_else(|_| std::env::temp_dir()).join(text::random_id());
         let hook_command = self.hooks.as_ref().map(|hooks| hooks.command(&folder)).transpose()?.flatten();
         let granted = self.description.variables.iter().filter(|name| profile.grants.variables.contains(name));
         let present = granted

@@ -69,9 +69,8 @@ impl Host {
     }
 
     /// The outcome of a turn that an error kept from starting. It is logged like any other.
-    pub fn failed(&self, vendor: &str, mut error: Error) -> Outcome {
-        error.message = self.log.redactor.redact(&error.message).into_owned();
-        let outcome = Outcome::of_error(vendor, error);
+    pub fn failed(&self, vendor: &str, error: Error) -> Outcome {
+        let outcome = Outcome::of_error(vendor, self.log.redactor.redact_error(error));
         self.log.emit(Kind::Classify, || serde_json::json!({ "class": outcome.class, "message": outcome.message }));
         outcome
     }

@@ -68,6 +68,19 @@ impl Class {
     }
 }
 
+impl From<Kind> for Class {
+    fn from(kind: Kind) -> Self {
+        match kind {
+            Kind::Refused => Self::Refused,
+            Kind::PluginFault => Self::PluginFault,
+            Kind::Failed => Self::Unknown,
+            Kind::NotLaunched => Self::LaunchFailed,
+            Kind::NoKey => Self::Auth,
+            Kind::Cancelled => Self::Cancelled,
+        }
+    }
+}
+
 impl std::fmt::Display for Class {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
         self.serialize(formatter)
@@ -145,16 +158,8 @@ pub struct Outcome {
 impl Outcome {
     /// The outcome of a turn that an error kept from starting.
     pub fn of_error(vendor: &str, error: Error) -> Self {
-        let class = match error.kind {
-            Kind::Refused => Class::Refused,
-            Kind::PluginFault => Class::PluginFault,
-            Kind::Failed => Class::Unknown,
-            Kind::NotLaunched => Class::LaunchFailed,
-            Kind::NoKey => Class::Auth,
-            Kind::Cancelled => Class::Cancelled,
-        };
         Self {
-            class,
+            class: error.kind.into(),
             message: Some(error.message),
             hint: error.hint,
             vendor: vendor.to_owned(),

@@ -11,6 +11,7 @@ use crate::config::{ApiProfile, CliProfile, Config, Span};
 use crate::error::{Error, Result};
 use crate::http;
 use crate::plugin::wit;
+use crate::process::TERMINAL;
 
 /// Several times the largest context window.
 pub const MAX_PROMPT_BYTES: u64 = 16 << 20;
@@ -61,13 +62,13 @@ pub enum Executor {
 
 impl Executor {
     pub fn is_terminal(self) -> Result<bool> {
-        match self {
-            Self::Pipe | Self::Auto => Ok(false),
-            Self::Pty => Ok(true),
-            Self::Conpty => {
-                Err(Error::refused("the conpty executor exists only on Windows").hint("use --executor pty"))
-            }
-        }
+        let name = match self {
+            Self::Pipe | Self::Auto => return Ok(false),
+            Self::Pty => "pty",
+            Self::Conpty => "conpty",
+        };
+        let absent = Error::refused(format!("this system has no {name} executor"));
+        (name == TERMINAL).then_some(true).ok_or(absent.hint(format!("use --executor {TERMINAL}")))
     }
 }
 

@@ -169,10 +169,7 @@ impl Record<'_, '_> {
                 verdict.hint(hint)
             }),
         };
-        verdict.unwrap_or_else(|error| {
-            let Outcome { class, message, hint, .. } = Outcome::of_error("", error);
-            Verdict::new(class, message.unwrap_or_default()).hint(hint)
-        })
+        verdict.unwrap_or_else(|error| Verdict::new(error.kind.into(), error.message).hint(error.hint))
     }
 
     fn timed_out(&self, what: &str, limit: Duration, flag: &str) -> Verdict {

@@ -8,6 +8,7 @@ use super::vendors::{PROMPT, failure};
 use super::{Finding, Run, Status, pass_if};
 use crate::config::{CliProfile, Offline, Variable};
 use crate::error::{Context, Result};
+use crate::files;
 use crate::process::{self, Command};
 use crate::stub::{GREETING, Stub};
 use crate::turn::{Class, Outcome, Permission, Request};
@@ -91,7 +92,7 @@ fn answered(outcome: &Outcome, expected: &str) -> Finding {
 /// Gives a profile a home and variables of its own, in which nothing of the user's is left but `PATH`.
 fn move_in(profile: &mut CliProfile, offline: &Offline, home: &Path, url: &str) -> io::Result<()> {
     fs::create_dir(home.join("work"))?;
-    let cwd = fs::canonicalize(home.join("work"))?;
+    let cwd = files::canonicalize(home.join("work"))?;
     let fill = |template: &str| template.replace("{url}", url).replace("{cwd}", &cwd.to_string_lossy());
     for (name, content) in &offline.files {
         let path = home.join(name);

@@ -6,7 +6,7 @@ use std::time::Instant;
 use super::{Finding, Run, pass_if};
 use crate::demo::{ANSI_SAMPLE_TEXT, LARGE_OUTPUT_BYTES};
 use crate::error::{Context, Error, Result};
-use crate::process::{self, Command, Finished, Happening, Program, Status, Supervisor, Waiter};
+use crate::process::{self, Command, Finished, Happening, Program, Status, Waiter};
 use crate::terminal::Model;
 
 const MAX_PEAK_MEMORY_MB: u64 = 64;
@@ -72,7 +72,7 @@ pub fn sessions(run: &mut Run) -> Result<()> {
 fn terminal_session(run: &Run, log: &str) -> Result<Finding> {
     let (size, deadline, mut waiter) = ((100, 30), Instant::now() + run.plan.timeout, Waiter::new()?);
     let command = launcher(run, &["session", "--cli", "demo", "--executor", "pty", "--log", log]);
-    let mut program = waiter.finish(Program::on_terminal(Supervisor::start()?, &command, size, None))?;
+    let mut program = waiter.finish(Program::on_terminal(&command, size, None))?;
     let mut steps =
         [("demo>", "hello\r"), ("no model was called", "/help\r"), ("/quit ends", "/quit\r")].into_iter().peekable();
     let (mut model, mut printed) = (Model::new(size), Vec::new());

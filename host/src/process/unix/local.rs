@@ -5,6 +5,8 @@ use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
+use rustix::process::geteuid;
+
 use super::system;
 use crate::files;
 
@@ -16,7 +18,7 @@ fn by_short_path<T>(path: &Path, act: impl FnOnce(&Path) -> io::Result<T>) -> io
     match (path.parent(), path.file_name()) {
         (Some(folder), Some(name)) if path.as_os_str().len() >= 100 => {
             let folder = File::open(folder)?;
-            act(&system::path_of(&folder).join(name))
+            act(&system::path_of(&folder)?.join(name))
         }
         _ => act(path),
     }
@@ -26,8 +28,8 @@ pub fn connect(path: &Path) -> io::Result<Client> {
     by_short_path(path, |path| Client::connect(path))
 }
 
-/// Must be called inside a runtime.
-pub fn without_blocking(client: Client) -> io::Result<Connection> {
+pub async fn connect_without_blocking(path: &Path) -> io::Result<Connection> {
+    let client = connect(path)?;
     client.set_nonblocking(true)?;
     Connection::from_std(client)
 }
@@ -44,10 +46,10 @@ impl Listener {
     }
 
     /// The next connection from this same user.
-    pub async fn accept(&self) -> Connection {
+    pub async fn accept(&mut self) -> Connection {
         loop {
             match self.0.accept().await {
-                Ok((connection, _)) if connection.peer_cred().is_ok_and(|peer| peer.uid() == files::user_id()) => {
+                Ok((connection, _)) if connection.peer_cred().is_ok_and(|peer| peer.uid() == geteuid().as_raw()) => {
                     return connection;
                 }
                 Ok(_) => {}

@@ -13,7 +13,7 @@ use rustix::net::{
 };
 use serde::{Deserialize, Serialize};
 
-use crate::process::{Command, Identity, LaunchError, Pid, Status};
+use crate::process::{Command, Identity, LaunchError, Leftover, Status};
 
 /// The owner's last byte: end the whole tree. The end of the socket means the same.
 pub const END: u8 = b'e';
@@ -37,15 +37,6 @@ pub enum Report {
     Exited(Status, u64),
     /// The last report.
     Ended(Vec<Leftover>),
-}
-
-/// A descendant that had to be ended.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Leftover {
-    pub pid: Pid,
-    pub name: String,
-    /// Whether it outlived SIGKILL, as another user's process does.
-    pub survived: bool,
 }
 
 pub fn send(mut socket: &UnixStream, message: &impl Serialize) -> io::Result<()> {

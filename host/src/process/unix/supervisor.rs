@@ -14,15 +14,13 @@ use std::time::{Duration, Instant};
 use std::{env, fs, ptr};
 
 use rustix::event::{PollFd, PollFlags, poll};
-use rustix::process::{self, Signal, WaitOptions};
+use rustix::process::{self, WaitOptions};
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
 
-use super::protocol::{self, Launch, Leftover, Report, SPARE};
-use super::system;
-use crate::process::{Identity, LaunchError, Pid, Status, locate};
-
-/// The first argument that makes this binary a supervisor.
-pub const SUPERVISOR_COMMAND: &str = "__supervise";
+use super::protocol::{self, Launch, Report, SPARE};
+use super::{session_of, signal, system};
+use crate::process::table::{self, Process, Signal};
+use crate::process::{Identity, LaunchError, Leftover, Pid, Status, locate};
 
 /// Time to save and leave after SIGTERM. With it, a hopeless turn is still reported within 3 s.
 const GRACE: Duration = Duration::from_secs(2);
@@ -148,7 +146,7 @@ impl Watch<'_> {
         ordered
     }
 
-    /// Collects the children that have ended, and returns whether any is left.
+    /// Collects the children that have ended, and returns whether any of the tree is left.
     fn reap(&mut self) -> bool {
         loop {
             match process::wait(WaitOptions::NOHANG) {
@@ -156,33 +154,36 @@ impl Watch<'_> {
                     let signal = || Status::Signal(status.terminating_signal().unwrap_or_default());
                     self.report(&Report::Exited(
                         status.exit_status().map_or_else(signal, Status::Code),
-                        system::peak_memory_of_children_kb(),
+                        peak_memory_of_children_kb(),
                     ));
                     self.exited = true;
                 }
                 Ok(Some(_)) => {}
                 Ok(None) => return true,
-                Err(_) => return false,
+                Err(_) => return !system::ADOPTS_ORPHANS && !self.members().is_empty(),
             }
         }
     }
 
+    fn members(&self) -> Vec<Process> {
+        let own_pid = process::getpid().as_raw_pid();
+        if system::ADOPTS_ORPHANS { table::family(|found| found.parent == own_pid) } else { session_of(self.program) }
+    }
+
     fn end_tree(&mut self, spare_children: bool) -> Vec<Leftover> {
-        let (began, own_pid) = (Instant::now(), process::getpid().as_raw_pid());
+        let began = Instant::now();
         let mut seen = HashMap::<Identity, Leftover>::new();
         while self.reap() && !(spare_children && self.exited) {
-            let (mut members, elapsed) = (system::family(|found| found.parent == own_pid), began.elapsed());
+            let (mut members, elapsed) = (self.members(), began.elapsed());
             members.retain(|member| !spare_children || member.identity == self.program);
             for member in members {
                 let leftover =
                     Leftover { pid: member.identity.pid, name: member.name, survived: elapsed > GRACE + LAST_WAIT };
                 let is_new = seen.insert(member.identity, leftover).is_none();
                 if elapsed >= GRACE {
-                    system::signal(member.identity, Signal::KILL);
+                    signal(member.identity, Signal::Kill);
                 } else if is_new {
-                    // A stopped process has to run to take the first signal.
-                    system::signal(member.identity, Signal::TERM);
-                    system::signal(member.identity, Signal::CONT);
+                    signal(member.identity, Signal::End);
                 }
             }
             if elapsed > GRACE + LAST_WAIT {
@@ -192,5 +193,14 @@ impl Watch<'_> {
         }
         seen.retain(|identity, leftover| *identity != self.program || leftover.survived);
         seen.into_values().collect()
+    }
+}
+
+fn peak_memory_of_children_kb() -> u64 {
+    let mut usage = std::mem::MaybeUninit::<libc::rusage>::zeroed();
+    // SAFETY: the call only fills in `usage`, for which zeroes are valid too.
+    unsafe {
+        libc::getrusage(libc::RUSAGE_CHILDREN, usage.as_mut_ptr());
+        usage.assume_init().ru_maxrss as u64 / system::PEAK_MEMORY_PER_KB
     }
 }

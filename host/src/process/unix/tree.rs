@@ -9,12 +9,12 @@ use std::path::Path;
 use std::process::{Child, Stdio as Redirect};
 use std::sync::{Mutex, PoisonError};
 
-use rustix::process::Signal;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
 
-use super::protocol::{self, END, Launch, Leftover, Report, SPARE};
-use super::{SUPERVISOR_COMMAND, Stdio, system};
-use crate::process::{Command, Identity, LaunchError, Status};
+use super::protocol::{self, END, Launch, Report, SPARE};
+use super::{Stdio, session_of, signal, system};
+use crate::process::table::Signal;
+use crate::process::{Command, Identity, LaunchError, Leftover, SUPERVISOR_COMMAND, Status};
 
 /// A supervisor with no program yet. Starting it early lets it load while we do.
 pub struct Supervisor {
@@ -30,19 +30,15 @@ static LEAVING: Mutex<Vec<Child>> = Mutex::new(Vec::new());
 static AHEAD: Mutex<Option<Supervisor>> = Mutex::new(None);
 
 impl Supervisor {
-    /// Has a supervisor load while `work` prepares, for the first `start` to take.
-    pub fn ahead_of<T>(work: impl FnOnce() -> T) -> T {
-        let put = |supervisor| {
-            drop(std::mem::replace(&mut *AHEAD.lock().unwrap_or_else(PoisonError::into_inner), supervisor))
-        };
-        put(Self::start().ok());
-        let value = work();
-        put(None);
-        value
+    /// Has a supervisor load meanwhile, for the next `start` to take.
+    pub fn prepare() {
+        let supervisor = Self::start().ok();
+        *AHEAD.lock().unwrap_or_else(PoisonError::into_inner) = supervisor;
     }
 
     /// Makes sure that none outlives us.
     pub fn await_leaving() {
+        drop(AHEAD.lock().unwrap_or_else(PoisonError::into_inner).take());
         LEAVING.lock().unwrap_or_else(PoisonError::into_inner).drain(..).for_each(|mut child| drop(child.wait()));
     }
 
@@ -143,12 +139,7 @@ impl Tree {
 
     /// With the supervisor killed, the program's session is all that can still be found.
     fn orphaned(&self) -> Status {
-        let Identity { pid, started, .. } = self.program;
-        let reused = system::process(pid).is_some_and(|found| found.identity != self.program);
-        for member in system::family(|found| !reused && found.session == pid.get() && found.identity.started >= started)
-        {
-            system::signal(member.identity, Signal::KILL);
-        }
+        session_of(self.program).iter().for_each(|member| signal(member.identity, Signal::Kill));
         KILLED
     }
 }

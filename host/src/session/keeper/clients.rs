@@ -48,7 +48,7 @@ impl Viewer {
     }
 }
 
-pub async fn accept(listener: Listener, messages: mpsc::Sender<Message>) {
+pub async fn accept(mut listener: Listener, messages: mpsc::Sender<Message>) {
     for id in 0.. {
         let (connection, messages) = (listener.accept().await, messages.clone());
         tokio::spawn(async move {

@@ -5,7 +5,6 @@ mod door;
 mod watch;
 
 use std::fs::{self, File};
-use std::io::{self, Write};
 use std::time::{Duration, Instant};
 
 use clients::{Message, Viewer};
@@ -15,14 +14,14 @@ use tokio::sync::{mpsc, oneshot};
 use watch::Watch;
 
 use super::look::{Look, State, Verdict};
-use super::protocol::{self, Input, Reply, Request, Spec, Status, Until, View, frame};
+use super::protocol::{Input, Reply, Request, Spec, Status, Until, View, frame};
 use super::registry::{Ending, Place, Record};
 use crate::error::{Context, Result};
 use crate::event::{Log, Redactor};
 use crate::hook::{Moment, Project, Subject};
 use crate::plugin::Plugins;
 use crate::plugin::wit::hook::Event;
-use crate::process::{self, Happening, Identity, Program, Supervisor, Waiter, local};
+use crate::process::{Happening, Identity, Program, Waiter, detached, local};
 use crate::terminal::keys::{Key, Scanner};
 use crate::terminal::{self, Model, Size, WholeSequences};
 
@@ -56,13 +55,12 @@ struct Keeper {
 
 /// Reads a [`Spec`] on stdin, answers with the record or an error on stdout, and serves until the session ends.
 pub fn keep() -> Result<()> {
-    process::leave_parent().or_fail("cannot detach")?;
-    let spec: Spec = serde_json::from_reader(io::stdin().lock()).or_fail("cannot read the session's description")?;
+    let spec: Spec = detached::take_order()?;
     let (place, redact) = (Place::of(&spec.record.task)?, spec.redact.clone());
     let secrets = spec.command.variables.clone();
     let (mut waiter, (sender, mut messages)) = (Waiter::new()?, mpsc::channel(16));
     let started = Keeper::start(spec, &place, &waiter, sender);
-    let _ = io::stdout().write_all(&protocol::line(&started.as_ref().map(|(keeper, _)| &keeper.record)));
+    detached::answer(&started.as_ref().map(|(keeper, _)| &keeper.record));
     let (mut keeper, _held) = started?;
     let reason = keeper.serve(&mut waiter, &mut messages);
 
@@ -94,7 +92,7 @@ pub fn keep() -> Result<()> {
 impl Keeper {
     fn start(spec: Spec, place: &Place, waiter: &Waiter, messages: mpsc::Sender<Message>) -> Result<(Self, File)> {
         let Spec { record, command, scratch, size, reader, setup, watches_turns, .. } = spec;
-        let program = waiter.finish(Program::on_terminal(Supervisor::start()?, &command, size, scratch.as_deref()))?;
+        let program = waiter.finish(Program::on_terminal(&command, size, scratch.as_deref()))?;
         waiter
             .finish(async {
                 local::Listener::bind(&place.socket()).map(|listener| tokio::spawn(clients::accept(listener, messages)))
@@ -286,7 +284,8 @@ impl Keeper {
                 |()| self.watch.look.clone(),
             );
             let program = Some(self.program.tree.program).filter(|_| until == Until::Started);
-            let (cwd, pids) = (program.and_then(Identity::cwd), program.map(Identity::family).unwrap_or_default());
+            let pids = program.into_iter().flat_map(Identity::family).map(|member| member.pid).collect();
+            let cwd = program.and_then(Identity::cwd);
             let _ = reply.send(Reply::Status(Status { look, timed_out, cwd, pids }));
         }
         [alarm, frame.err()].into_iter().flatten().min()
