@@ -16,6 +16,18 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     safe.into()
 }
 
+/// Escapes the control characters that JSON allows in a string, and that some terminals obey.
+pub fn printable_json(json: &str) -> Cow<'_, str> {
+    if !json.as_bytes().contains(&0xc2) {
+        return json.into();
+    }
+    let mut safe = String::with_capacity(json.len());
+    for c in json.chars() {
+        if c.is_control() && !c.is_ascii() { safe += &format!("\\u{:04x}", c as u32) } else { safe.push(c) }
+    }
+    safe.into()
+}
+
 /// The start of a text, printable and on one line.
 pub fn one_line(text: &str, max_chars: usize) -> String {
     let words = text.split_whitespace().flat_map(|word| word.chars().chain([' ']));

@@ -34,7 +34,13 @@ impl Offline {
         let profile = fs::read_to_string(repository().join(format!("config/cli.d/{vendor}.toml"))).unwrap();
         let Profile { offline } = toml::from_str(&profile).unwrap();
         let cwd = home.path("work");
-        let fill = |template: &str| template.replace("{url}", url).replace("{cwd}", cwd.to_str().unwrap());
+        let root = home.path("");
+        let fill = |template: &str| {
+            template
+                .replace("{url}", url)
+                .replace("{cwd}", cwd.to_str().unwrap())
+                .replace("{home}", root.to_str().unwrap())
+        };
         offline.files.iter().for_each(|(name, content)| drop(home.write(name, fill(content))));
         for (name, value) in &offline.env {
             home.set(name, fill(value));

@@ -1,6 +1,6 @@
 //! Model APIs, the REPL and ACP.
 
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::{BufReader, Write};
 use std::net::TcpListener;
 use std::time::Instant;
 
@@ -26,15 +26,8 @@ fn serve(deltas: usize) -> String {
     let url = format!("http://{}/v1", listener.local_addr().unwrap());
     std::thread::spawn(move || {
         for mut connection in listener.incoming().flatten().map(BufReader::new) {
-            let head: Vec<String> =
-                connection.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
-            let length = head
-                .iter()
-                .find_map(|line| line.strip_prefix("content-length: "))
-                .map_or(0, |length| length.parse().unwrap());
-            let _ = connection
-                .read_exact(&mut vec![0; length])
-                .and_then(|()| connection.get_mut().write_all(response.as_bytes()));
+            read_request(&mut connection);
+            let _ = connection.get_mut().write_all(response.as_bytes());
         }
     });
     url

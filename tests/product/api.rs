@@ -1,6 +1,6 @@
 //! `launcher api`, against the stub and against servers that misbehave.
 
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::{BufReader, Write};
 use std::net::TcpListener;
 use std::sync::mpsc;
 use std::thread;
@@ -39,14 +39,7 @@ impl Server {
             (format!("http://{}", listener.local_addr().unwrap()), mpsc::channel(), mpsc::channel::<String>());
         thread::spawn(move || {
             for mut connection in listener.incoming().flatten().map(BufReader::new) {
-                let head: Vec<String> =
-                    connection.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
-                let length = head
-                    .iter()
-                    .find_map(|line| line.strip_prefix("content-length: "))
-                    .map_or(0, |length| length.parse().unwrap());
-                connection.read_exact(&mut vec![0; length]).unwrap();
-                let _ = report.send(head.join("\n"));
+                let _ = report.send(read_request(&mut connection));
                 for piece in to_write.iter().take_while(|piece| !piece.is_empty()) {
                     let _ = connection.get_mut().write_all(piece.as_bytes());
                 }
@@ -256,6 +249,7 @@ fn a_redirect_is_followed_only_within_its_origin() {
 }
 
 #[test]
+#[cfg(unix)]
 fn https_trusts_the_systems_certificates_and_no_others() {
     let mut home = Home::new();
     let (mut server, address) = home.tls_server(&[]);

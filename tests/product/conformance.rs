@@ -1,24 +1,8 @@
 //! `plugin test`.
 
-use std::path::PathBuf;
-use std::sync::LazyLock;
-
 use serde_json::Value;
 
 use crate::support::*;
-
-pub static UNLAWFUL: LazyLock<PathBuf> = LazyLock::new(|| build_guest("launcher-test-unlawful"));
-
-/// Writes the folder `work/plain`, whose plugin breaks one law, or none.
-pub fn folder(home: &Home, breaks: &str) {
-    home.write("work/plain/plain.wasm", std::fs::read(&*UNLAWFUL).unwrap());
-    home.write(
-        "work/plain/profile.toml",
-        format!("command = ['cat']\nadapter = 'plain'\nsettings.breaks = '{breaks}'\n"),
-    );
-    home.write("work/plain/cases/turns/ok/stdout", "Hello there");
-    home.write("work/plain/cases/turns/ok/class", "ok\n");
-}
 
 fn named<'a>(report: &'a Value, status: &str) -> Vec<&'a str> {
     let checks = report["checks"].as_array().unwrap().iter();
@@ -45,23 +29,25 @@ fn every_built_in_plugin_passes() {
 }
 
 #[test]
+#[cfg(unix)]
 fn a_wrong_plugin_is_caught_by_its_law_alone() {
     let home = Home::new();
-    folder(&home, "");
+    plain_plugin(&home, "");
     let lawful = home.run(&["plugin", "test", "plain", "--json"]).exits(0).json();
     let laws: Vec<_> = named(&lawful, "passed").iter().filter_map(|name| name.strip_prefix("law/")).collect();
     assert_eq!(laws.len(), 7);
     for law in laws {
-        folder(&home, law);
+        plain_plugin(&home, law);
         let report = home.run(&["plugin", "test", "plain", "--json"]).exits(1).json();
         assert_eq!(named(&report, "failed"), [format!("law/{law}")], "{report}");
     }
 }
 
 #[test]
+#[cfg(unix)]
 fn a_failure_shows_the_case_and_a_diff() {
     let home = Home::new();
-    folder(&home, "");
+    plain_plugin(&home, "");
     home.write("work/plain/cases/turns/ok/events", "text \"Goodbye\"\ncompleted\n");
     let report = home.run(&["plugin", "test", "plain"]).exits(1).stdout;
     ["FAIL  turns/ok", "-text \"Goodbye\"", "+text \"Hello there\""].iter().for_each(|part| assert_has(&report, part));
@@ -73,6 +59,7 @@ fn a_failure_shows_the_case_and_a_diff() {
 }
 
 #[test]
+#[cfg(unix)]
 fn a_log_and_a_screen_become_cases_without_secrets() {
     let (mut home, secret) = (Home::new(), "a-secret-of-no-known-shape");
     home.set("MY_API_KEY", secret);

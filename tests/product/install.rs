@@ -2,12 +2,11 @@
 
 use std::fs;
 
-use crate::conformance::{UNLAWFUL, folder};
 use crate::support::*;
 
 fn installed() -> Home {
     let home = Home::new();
-    folder(&home, "");
+    plain_plugin(&home, "");
     home.run(&["plugin", "install", "plain", "--yes"]).success();
     home
 }
@@ -25,7 +24,7 @@ fn rebuilt() -> Vec<u8> {
 #[test]
 fn it_shows_the_rights_asks_and_is_then_a_vendor() {
     let home = Home::new();
-    folder(&home, "");
+    plain_plugin(&home, "");
     let asked = home.run(&["plugin", "install", "plain"]).exits(2);
     ["role: adapter", "program: cat"].iter().for_each(|part| assert_has(&asked.stdout, part));
     assert_class(&home.turn("plain", "hi", &[]), "refused");

@@ -46,6 +46,21 @@ fn each_kind_of_knowledge_stays_in_its_folder() {
         let is_in = |folders: &[&str]| folders.iter().any(|folder| path.starts_with(folder));
         assert!(!code.contains("wasmtime") || is_in(&["plugin/"]), "{path}");
         assert!(!code.contains("reqwest") || is_in(&["http/"]), "{path}");
+        assert!(
+            !code.contains("std::process::Command") && !code.contains("process::{Command, Stdio")
+                || is_in(&["process/"]),
+            "{path}"
+        );
+        let is_platform = |names: &[&str]| path.split(['/', '.']).any(|part| names.contains(&part));
+        assert!(
+            !["std::os::", "libc::", "rustix::", "windows_sys"].iter().any(|it| code.contains(it))
+                || is_platform(&["unix", "windows"]),
+            "{path}"
+        );
+        assert!(
+            !["/proc", "pidfd", "landlock::"].iter().any(|it| code.contains(it)) || is_platform(&["linux"]),
+            "{path}"
+        );
         let named = code
             .lines()
             .find(|line| !line.contains("launcher ") && vendors.iter().any(|it| line.to_lowercase().contains(it)));

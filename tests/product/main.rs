@@ -1,28 +1,59 @@
 //! Tests that drive the built binary, with scripts for agents and the stub for servers.
 
-mod acp;
 mod api;
-mod attach;
-mod authors;
-mod autopilot;
-mod config;
 mod conformance;
-mod crashes;
-mod docs;
-mod door;
 mod first_steps;
-mod flows;
-mod health;
-mod hooks;
-mod install;
-mod layout;
-mod live;
-mod log;
-mod processes;
-mod recordings;
-mod repl;
-mod sandbox;
 #[path = "../support/mod.rs"]
 mod support;
+#[cfg(windows)]
+mod windows;
+
+// These need `sh`, or watch processes through Linux's own means.
+#[cfg(unix)]
+mod acp;
+#[cfg(unix)]
+mod attach;
+#[cfg(unix)]
+mod authors;
+#[cfg(unix)]
+mod autopilot;
+#[cfg(unix)]
+mod config;
+#[cfg(unix)]
+mod crashes;
+#[cfg(unix)]
+mod docs;
+#[cfg(unix)]
+mod door;
+#[cfg(unix)]
+mod flows;
+#[cfg(unix)]
+mod health;
+#[cfg(unix)]
+mod hooks;
+#[cfg(unix)]
+mod install;
+#[cfg(unix)]
+mod layout;
+#[cfg(unix)]
+mod limits;
+#[cfg(unix)]
+mod live;
+#[cfg(unix)]
+mod log;
+#[cfg(unix)]
+mod processes;
+#[cfg(unix)]
+mod recordings;
+#[cfg(unix)]
+mod repl;
+#[cfg(unix)]
+mod sameness;
+#[cfg(unix)]
+mod sandbox;
+#[cfg(unix)]
+mod soak;
+#[cfg(unix)]
 mod turns;
+#[cfg(unix)]
 mod validate;

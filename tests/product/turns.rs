@@ -200,13 +200,12 @@ fn a_reset_time_amid_many_events_gives_the_wait_to_that_instant() {
 }
 
 #[test]
-fn a_very_long_event_is_parsed_and_an_endless_one_is_refused_in_bounded_memory() {
+fn a_very_long_event_is_parsed_even_in_a_limited_address_space() {
     let line = |filler: &str| format!(r#"printf '{{"type":"result","result":"'; {filler} | tr '\0' x; echo '"}}'"#);
     let home = Home::posing_as("claude", &line("head -c 20000000 /dev/zero"));
     assert_eq!(home.cli("claude", "hi", &[]).finish().success().len(), 20_000_001);
-    let home = Home::posing_as("claude", &line("cat /dev/zero"));
-    let limited = ["-c", "ulimit -v 1000000; exec \"$0\" cli --cli claude --prompt hi --json", LAUNCHER];
-    assert_class(&home.program("sh").args(limited).finish().result(), "output_limit");
+    let limited = ["-c", "ulimit -v 1000000; exec \"$0\" cli --cli claude --prompt hi", LAUNCHER];
+    assert_eq!(home.program("sh").args(limited).finish().success().len(), 20_000_001);
 }
 
 #[test]

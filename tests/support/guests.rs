@@ -3,6 +3,7 @@
 use std::env;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::LazyLock;
 
 use super::{Home, LAUNCHER, repository};
 
@@ -43,4 +44,17 @@ impl Home {
             self.program("cp").arg("-r").arg(repository().join(source)).arg(destination).status().unwrap().success()
         );
     }
+}
+
+pub static UNLAWFUL: LazyLock<PathBuf> = LazyLock::new(|| build_guest("launcher-test-unlawful"));
+
+/// Writes the folder `work/plain`, whose plugin breaks one law, or none.
+pub fn plain_plugin(home: &Home, breaks: &str) {
+    home.write("work/plain/plain.wasm", std::fs::read(&*UNLAWFUL).unwrap());
+    home.write(
+        "work/plain/profile.toml",
+        format!("command = ['cat']\nadapter = 'plain'\nsettings.breaks = '{breaks}'\n"),
+    );
+    home.write("work/plain/cases/turns/ok/stdout", "Hello there");
+    home.write("work/plain/cases/turns/ok/class", "ok\n");
 }

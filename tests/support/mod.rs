@@ -9,23 +9,38 @@ mod live;
 mod process;
 mod queue;
 mod stub;
+#[cfg_attr(unix, path = "linux.rs")]
+#[cfg_attr(windows, path = "windows.rs")]
+mod system;
+#[cfg(unix)]
 mod terminal;
 mod tls;
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 #[allow(unused_imports)]
-pub use self::{guests::*, live::*, process::*, queue::*, stub::*, terminal::*};
+pub use self::{guests::*, live::*, process::*, queue::*, stub::*, system::*};
 use serde_json::Value;
 use tempfile::TempDir;
+#[cfg(unix)]
+#[allow(unused_imports)]
+pub use terminal::*;
 
 pub const LAUNCHER: &str = env!("CARGO_BIN_EXE_launcher");
 
-pub fn repository() -> &'static Path {
-    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
+/// Under Wine, a path from the build names no drive.
+fn built(path: &str) -> PathBuf {
+    std::path::absolute(path).unwrap()
+}
+
+pub fn launcher() -> PathBuf {
+    built(LAUNCHER)
+}
+
+pub fn repository() -> PathBuf {
+    built(env!("CARGO_MANIFEST_DIR")).parent().unwrap().into()
 }
 
 pub struct Home {
@@ -61,7 +76,7 @@ impl Home {
     }
 
     pub fn path(&self, relative: &str) -> PathBuf {
-        self.root.path().join(relative)
+        self.root.path().join(relative.replace('/', std::path::MAIN_SEPARATOR_STR))
     }
 
     pub fn write(&self, relative: &str, content: impl AsRef<[u8]>) -> PathBuf {
@@ -73,15 +88,6 @@ impl Home {
 
     pub fn read(&self, relative: &str) -> String {
         fs::read_to_string(self.path(relative)).unwrap_or_else(|error| panic!("{relative}: {error}"))
-    }
-
-    /// Written by another process, since a file that this one has open for writing cannot be run by its forks.
-    pub fn executable(&self, relative: &str, content: &str) -> PathBuf {
-        let (draft, path) = (self.write(&format!("{relative}.draft"), content), self.path(relative));
-        assert!(Command::new("cp").args([&draft, &path]).status().unwrap().success());
-        fs::remove_file(draft).unwrap();
-        fs::set_permissions(&path, fs::Permissions::from_mode(0o755)).unwrap();
-        path
     }
 
     pub fn config(&self, relative: &str, content: &str) -> PathBuf {
@@ -104,14 +110,17 @@ impl Home {
         command.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).env("HOME", self.root.path());
         command.env("LANG", "C.UTF-8").env("TERM", "xterm-256color").env("TZ", "UTC").env("TMPDIR", self.path("tmp"));
         // Shared, so that each plugin is compiled once for all tests.
-        command.env("XDG_CACHE_HOME", Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache"));
+        command.env("XDG_CACHE_HOME", built(env!("CARGO_TARGET_TMPDIR")).join("cache"));
+        command.envs(std::env::var_os("SystemRoot").into_iter().flat_map(|system| {
+            [("SystemRoot", system.into()), ("USERPROFILE", self.path("")), ("TMP", self.path("tmp"))]
+        }));
         command.envs(self.variables.iter().cloned()).current_dir(self.path("work"));
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }
 
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = self.program(LAUNCHER);
+        let mut command = self.program(launcher());
         command.args(arguments);
         command
     }
@@ -141,29 +150,6 @@ impl Home {
         let names =
             fs::read_dir(self.path("work")).unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap());
         names.filter(|name| name != ".git").collect()
-    }
-
-    /// The `/proc` folders of the processes that run with this home.
-    fn process_folders(&self) -> impl Iterator<Item = PathBuf> {
-        let folders = fs::read_dir("/proc").unwrap().flatten().map(|entry| entry.path());
-        folders.filter(|folder| self.is_home_of(folder))
-    }
-
-    fn is_home_of(&self, process: &Path) -> bool {
-        let marker = format!("HOME={}\0", self.root.path().display());
-        fs::read(process.join("environ")).is_ok_and(|bytes| String::from_utf8_lossy(&bytes).contains(&marker))
-    }
-
-    /// Their command lines.
-    pub fn processes(&self) -> Vec<String> {
-        let line = |folder: PathBuf| fs::read_to_string(folder.join("cmdline")).unwrap_or_default().replace('\0', " ");
-        self.process_folders().map(line).collect()
-    }
-
-    /// A handle on each. It is checked again once it is held, since a number can be reused.
-    pub fn watch_processes(&self) -> Vec<Watched> {
-        let watch = |folder: PathBuf| Watched::open(folder.file_name()?.to_str()?).filter(|_| self.is_home_of(&folder));
-        self.process_folders().filter_map(watch).collect()
     }
 
     pub fn git(&self, arguments: &[&str]) -> String {

@@ -6,9 +6,6 @@ use std::sync::mpsc;
 use std::thread;
 use std::time::Duration;
 
-use rustix::event::{PollFd, PollFlags, poll};
-pub use rustix::process::Signal;
-use rustix::process::{Pid, PidfdFlags, kill_process, pidfd_open};
 use serde_json::Value;
 
 /// Only a broken test waits this long.
@@ -98,13 +95,9 @@ impl Running {
     /// Waits for the next line of stdout.
     pub fn line(&mut self) -> String {
         let (stdout, mut line) = (self.stdout.as_mut().unwrap(), String::new());
-        assert!(!stdout.buffer().is_empty() || is_ready(stdout.get_ref()), "no line came");
+        assert!(!stdout.buffer().is_empty() || super::is_ready(stdout.get_ref()), "no line came");
         assert!(stdout.read_line(&mut line).unwrap() > 0, "stdout ended");
         line.trim_end().to_owned()
-    }
-
-    pub fn signal(&self, signal: Signal) {
-        kill_process(Pid::from_child(&self.child), signal).unwrap();
     }
 
     pub fn finish(mut self) -> Finished {
@@ -127,38 +120,5 @@ impl Drop for Running {
     fn drop(&mut self) {
         let _ = self.child.kill();
         let _ = self.child.wait();
-    }
-}
-
-pub fn is_ready(source: impl std::os::fd::AsFd) -> bool {
-    let patience = PATIENCE.try_into().unwrap();
-    rustix::io::retry_on_intr(|| poll(&mut [PollFd::new(&source, PollFlags::IN)], Some(&patience))).unwrap() > 0
-}
-
-/// A handle on a process that a test's script started, which no later process can be mistaken for.
-pub struct Watched(std::os::fd::OwnedFd);
-
-impl Watched {
-    pub fn new(pid: impl ToString) -> Self {
-        Self::open(&pid.to_string()).expect("the process is not there")
-    }
-
-    pub fn open(pid: &str) -> Option<Self> {
-        let pid = Pid::from_raw(pid.trim().parse().ok()?)?;
-        pidfd_open(pid, PidfdFlags::empty()).ok().map(Self)
-    }
-
-    pub fn await_end(&self) {
-        assert!(is_ready(&self.0), "the process is still running");
-    }
-
-    pub fn has_ended(&self) -> bool {
-        poll(&mut [PollFd::new(&self.0, PollFlags::IN)], Some(&Default::default())).unwrap() > 0
-    }
-
-    pub fn kill(&self) {
-        // It may have just ended.
-        let _ = rustix::process::pidfd_send_signal(&self.0, Signal::KILL);
-        self.await_end();
     }
 }

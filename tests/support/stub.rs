@@ -1,5 +1,6 @@
-//! The built-in stub model server.
+//! The built-in stub model server, and what other servers need.
 
+use std::io::BufRead;
 use std::path::PathBuf;
 
 use serde_json::Value;
@@ -28,4 +29,12 @@ impl Stub {
     pub fn last_body(&self) -> Value {
         self.requests().pop().expect("no request was made")["body"].take()
     }
+}
+
+/// Reads one HTTP request, and returns its head.
+pub fn read_request(connection: &mut impl BufRead) -> String {
+    let head: Vec<String> = connection.lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+    let length = head.iter().find_map(|line| line.strip_prefix("content-length: "));
+    let _ = connection.read_exact(&mut vec![0; length.map_or(0, |length| length.parse().unwrap())]);
+    head.join("\n")
 }

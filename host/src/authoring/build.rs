@@ -43,7 +43,7 @@ fn run(folder: &Path, program: &str, arguments: &[&str], hint: &str) -> Result<S
     let command = Command { program: program.into(), arguments, cwd: folder.into(), ..Command::default() };
     process::locate(&command).map_err(|_| Error::failed(format!("cannot find {program}")).hint("install it"))?;
     let show = |bytes: &[u8]| drop(io::stderr().write_all(bytes));
-    let finished = process::run_aloud(&mut Waiter::new()?, &command, "", BUILD_TIMEOUT, None, show)?;
+    let finished = process::run_aloud(&mut Waiter::new()?, &command, "", BUILD_TIMEOUT, show)?;
     let failed = Error::failed(format!("{program} could not build the plugin")).hint(hint);
     finished.succeeded().then_some(finished.stdout).ok_or(failed)
 }

@@ -25,7 +25,7 @@ impl<'w> Git<'w> {
 
     pub fn attempt(&mut self, arguments: &[&str]) -> Result<Finished> {
         self.command.arguments = arguments.iter().map(|&argument| argument.into()).collect();
-        process::run(self.waiter, &self.command, "", TIMEOUT, None)
+        process::run(self.waiter, &self.command, "", TIMEOUT)
     }
 
     /// Its output, without the last line end.

@@ -83,7 +83,7 @@ pub fn check(host: &Host, waiter: &mut Waiter, spec: &Spec, item: &Item) -> Resu
     let Some(check) = &spec.check else { return Ok(()) };
     let cwd = item.worktree.join(&spec.subfolder);
     let command = Command { cwd, ..process::shell(check) };
-    let finished = process::run(waiter, &command, "", spec.timeout.unwrap_or(CHECK_TIMEOUT), None)?;
+    let finished = process::run(waiter, &command, "", spec.timeout.unwrap_or(CHECK_TIMEOUT))?;
     let end = |text: &str| {
         let text = host.log.redactor.redact(text);
         text[text.ceil_char_boundary(text.len().saturating_sub(16 << 10))..].to_owned()

@@ -59,11 +59,6 @@ pub fn explain(label: impl Display, message: &str, hint: Option<&str>) {
     say(format_args!("{label}: {message}{}", hint.map(|hint| format!("\n  hint: {hint}")).unwrap_or_default()));
 }
 
-/// Shows a heading and its items in full, since someone is to agree to them.
-pub fn list(heading: &str, items: impl IntoIterator<Item = String>) {
-    write(&(text::list(heading, items) + "\n"));
-}
-
 /// Asks a person, unless `--yes` was given. Anything but a yes is a refusal.
 pub fn confirm(question: &str, yes: bool) -> Result<(), Error> {
     let mut answer = String::new();

@@ -45,6 +45,16 @@ impl Common {
         }
     }
 
+    /// Shows what someone is to agree to, in full.
+    pub fn offer(&self, heading: &str, items: impl IntoIterator<Item = String>) -> Result<()> {
+        let list = crate::text::list(heading, items);
+        if !self.json {
+            return printer::line(list);
+        }
+        console::say(list);
+        Ok(())
+    }
+
     pub fn refuse_json(&self, what: &str) -> Result<()> {
         if self.json {
             Err(Error::refused(format!("{what} has no JSON form")).hint("leave out --json"))

@@ -213,7 +213,7 @@ fn install(source: &str, expected: Option<String>, yes: bool, common: &Common) -
     let is_new = |right: &String| agreed.as_ref().is_none_or(|agreed| !agreed.contains(right));
     let mark =
         |right: &String| if agreed.is_some() && is_new(right) { format!("{right} (NEW)") } else { right.clone() };
-    console::list(&format!("{name}, sha256 {sha256}, asks for:"), rights.iter().map(mark));
+    common.offer(&format!("{name}, sha256 {sha256}, asks for:"), rights.iter().map(mark))?;
     if rights.iter().any(is_new) {
         console::confirm("Install it?", yes)?;
     }

@@ -104,17 +104,11 @@ pub fn print_json(value: &impl Serialize) -> Result<()> {
     })
 }
 
-/// Also escapes the control characters that JSON allows and some terminals obey.
 struct Harmless;
 
 impl serde_json::ser::Formatter for Harmless {
     fn write_string_fragment<W: ?Sized + Write>(&mut self, writer: &mut W, fragment: &str) -> io::Result<()> {
-        if memchr::memchr(0xc2, fragment.as_bytes()).is_none() {
-            return writer.write_all(fragment.as_bytes());
-        }
-        fragment.chars().try_for_each(|c| {
-            if c.is_control() { write!(writer, "\\u{:04x}", c as u32) } else { write!(writer, "{c}") }
-        })
+        writer.write_all(text::printable_json(fragment).as_bytes())
     }
 }
 

@@ -52,7 +52,7 @@ pub fn show(log: &Path, view: &View, json: bool) -> Result<u8> {
     }
     let reading = format!("cannot read the log {}", log.display());
     let file = File::open(log).or_refuse(&reading)?;
-    let mut replay = Replay { kinds, raw: view.raw || json, json, events: 0, damaged: 0 };
+    let mut replay = Replay { kinds, raw: view.raw, json, events: 0, damaged: 0 };
     let mut reader = Reader::new(&file);
     let mut read = Ok(());
     printer::print(|stdout| {
@@ -94,7 +94,6 @@ fn was_emptied(mut file: &File) -> bool {
 struct Replay<'a> {
     kinds: Vec<&'a str>,
     raw: bool,
-    /// Whether a line that is no event has to be left out.
     json: bool,
     events: u64,
     damaged: u64,
@@ -132,6 +131,10 @@ impl Replay<'_> {
         };
         self.events += 1;
         match self.wants(entry.kind.as_bytes()) {
+            true if self.json => {
+                let line = String::from_utf8_lossy(line);
+                writeln!(stdout, "{}", text::printable_json(line.trim_start_matches('\u{feff}').trim_end()))
+            }
             true if self.raw => stdout.write_all(line),
             true => writeln!(stdout, "{}", text::printable(&readable(&entry))),
             false => Ok(()),

@@ -14,7 +14,7 @@ use crate::session::{self, Look, Session, State};
 use crate::terminal::Size;
 use crate::{files, text};
 
-const MAX_RECORDING_BYTES: u64 = 256 << 20;
+const MAX_RECORDING_BYTES: u64 = 64 << 20;
 
 #[derive(Args)]
 #[command(after_help = "Example:\n  launcher roster --json\n  launcher ls")]

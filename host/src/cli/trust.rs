@@ -32,7 +32,7 @@ pub fn run(arguments: Arguments, common: &Common) -> Result<u8> {
         format!("{} = {} ({}) may {}", active.key, active.settings, active.plugin, allows(&trust, &active))
     });
     let digests = trust.digests.iter().map(|(name, digest)| format!("{name} is pinned to sha256 {digest}"));
-    console::list(&format!("The hooks of {}:", trust.root.display()), keys.chain(digests));
+    common.offer(&format!("The hooks of {}:", trust.root.display()), keys.chain(digests))?;
     console::confirm("Trust them?", arguments.yes)?;
     trust.save()?;
     common.show(&json!({ "project": trust.root, "trusted": true }), "trusted").map(|()| 0)

@@ -188,7 +188,7 @@ fn missing_key(kind: &str, name: &str, example: &str) -> Error {
 fn sources(folders: &[PathBuf], relative: &str) -> Result<Vec<Source>> {
     let built_in = BUILT_IN.iter().filter(|(path, _)| *path == relative);
     let mut sources: Vec<_> = built_in.map(|&(path, text)| Source { path: path.into(), text: text.into() }).collect();
-    for path in folders.iter().map(|folder| folder.join(relative)) {
+    for path in folders.iter().map(|folder| relative.split('/').fold(folder.clone(), |path, part| path.join(part))) {
         let text = files::text_at(&path, MAX_FILE_BYTES)?;
         sources.extend(text.map(|text| Source { path, text: text.into() }));
     }

@@ -109,7 +109,7 @@ pub struct Account {
     pub label: Option<String>,
 }
 
-/// How to point a vendor at the stub. `{url}` is the stub's, and `{cwd}` the working folder.
+/// How to point a vendor at the stub. `{url}` is the stub's, `{cwd}` the working folder and `{home}` the home.
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Offline {

@@ -101,6 +101,11 @@ pub fn resolve(path: &Path) -> io::Result<PathBuf> {
     follow(path, 40)
 }
 
+/// A path as plugins and shells take it, with `/` between its parts on every system.
+pub fn with_slashes(path: &Path) -> String {
+    path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
+}
+
 /// The SHA-256 of all that a reader gives, in hex.
 pub fn sha256_of(source: impl Read) -> io::Result<String> {
     let mut hasher = Sha256::new();

@@ -136,6 +136,6 @@ fn dispatch(order: &Order) -> Option<Report> {
     let inherit_only = order.recipient.origin.is_none().then(|| listed.collect());
     let command = Command { variables, inherit_only, ..Command::of_self(&[STAGE_COMMAND], &order.folder) };
     let input = serde_json::to_string(order).ok()?;
-    let finished = process::run(&mut Waiter::new().ok()?, &command, &input, order.timeout + REPORT_GRACE, None).ok()?;
+    let finished = process::run(&mut Waiter::new().ok()?, &command, &input, order.timeout + REPORT_GRACE).ok()?;
     serde_json::from_str(&finished.stdout).ok()
 }

@@ -53,7 +53,7 @@ impl Maker<'_> {
                     cwd: std::env::current_dir().unwrap_or_default(),
                     ..Command::default()
                 };
-                let diff = process::run(&mut Waiter::new()?, &command, "", Duration::from_secs(60), None)?;
+                let diff = process::run(&mut Waiter::new()?, &command, "", Duration::from_secs(60))?;
                 match diff.stdout_bytes {
                     _ if !diff.succeeded() => {
                         return Err(Error::refused("git cannot make the diff")

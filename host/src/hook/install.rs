@@ -18,7 +18,7 @@ const MAX_SETTINGS_BYTES: u64 = 16 << 20;
 /// The shell command that runs `launcher hook`.
 pub fn own_command() -> Result<String> {
     let program = std::env::current_exe().or_fail("cannot find this program's own path")?;
-    Ok(format!("{} hook", shell_words::quote(&program.to_string_lossy())))
+    Ok(format!("{} hook", shell_words::quote(&files::with_slashes(&program))))
 }
 
 /// Adds or removes our entries, and keeps every other setting. Returns the file, and whether it changed.

@@ -175,7 +175,7 @@ impl Project {
         self.check_plugin(plugins, active)?;
         let mut hook =
             Hook::load(plugins, &active.plugin_in(&self.root), &Grants { resolve: true, ..Grants::default() })?;
-        let (folder, text) = (self.session_folder(subject), |path: &Path| path.to_string_lossy().into_owned());
+        let (folder, text) = (self.session_folder(subject), files::with_slashes);
         let context = hook::Context {
             session_id: safe_id(&subject.session_id),
             role: subject.role.clone(),
@@ -203,7 +203,7 @@ impl Project {
                         cwd: self.root.clone(),
                         ..Command::default()
                     };
-                    let finished = process::run(&mut Waiter::new()?, &command, "", SCRIPT_TIMEOUT, None)?;
+                    let finished = process::run(&mut Waiter::new()?, &command, "", SCRIPT_TIMEOUT)?;
                     answer.output += &finished.stdout;
                     finished
                         .succeeded()

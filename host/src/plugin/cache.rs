@@ -34,7 +34,7 @@ pub fn component(digest: &str, bytes: &[u8], warn: fn(&Error)) -> wasmtime::Resu
         Ok(Some(component)) => return Ok((component, true)),
         Ok(None) => {}
         Err(cause) => warn(&Error::failed(format!(
-            "the cache file {} is damaged ({cause}), and is being rebuilt",
+            "the cache file {} is damaged ({cause:#}), and is being rebuilt",
             path.display()
         ))),
     }
@@ -69,7 +69,15 @@ fn map(path: &Path, digest: &str) -> wasmtime::Result<Option<Component>> {
     }
     // SAFETY: only this user can write to the folder, files in it are replaced and never changed,
     // and the checksum shows that this one is as `serialize` made it.
-    unsafe { Component::deserialize_file(&ENGINE, path) }.map(Some)
+    unsafe {
+        // On Windows a mapped file could be neither replaced nor removed.
+        if cfg!(windows) {
+            Component::deserialize(&ENGINE, fs::read(path)?)
+        } else {
+            Component::deserialize_file(&ENGINE, path)
+        }
+    }
+    .map(Some)
 }
 
 fn remove_old_files(folder: &Path) {

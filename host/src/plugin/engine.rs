@@ -15,7 +15,8 @@ pub static ENGINE: LazyLock<Engine> = LazyLock::new(|| {
     let mut config = Config::new();
     config
         .epoch_interruption(true)
-        .native_unwind_info(false)
+        // Windows cannot do without it.
+        .native_unwind_info(cfg!(windows))
         .generate_address_map(false)
         .wasm_backtrace_max_frames(None);
     if process::address_space_is_limited() {

@@ -165,6 +165,7 @@ impl questions::Host for Sandbox {
     }
 
     fn resolve_path(&mut self, path: String) -> Result<String, Unanswered> {
-        self.granted(&path, self.grants.resolve)?.into_os_string().into_string().map_err(|_| Unanswered::Unreadable)
+        let real = self.granted(&path, self.grants.resolve)?;
+        real.to_str().map(|_| files::with_slashes(&real)).ok_or(Unanswered::Unreadable)
     }
 }

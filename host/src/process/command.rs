@@ -9,8 +9,8 @@ use std::path::{self, Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::Pid;
 use super::platform::{ALWAYS_INHERITED, NOT_A_PROGRAM, file_names, is_same_variable};
+use super::{Pid, Scratch};
 use crate::config::CliProfile;
 use crate::error::{Error, Kind};
 use crate::files;
@@ -27,6 +27,7 @@ pub struct Command {
     /// The only variables to inherit, if not all.
     pub inherit_only: Option<Vec<String>>,
     pub cwd: PathBuf,
+    pub scratch: Option<Scratch>,
 }
 
 impl Command {
@@ -47,6 +48,7 @@ impl Command {
             variables: profile.env.iter().map(|(name, value)| (name.clone(), value.0.clone())).collect(),
             inherit_only: profile.inherit_only.clone(),
             cwd: ".".into(),
+            scratch: None,
         }
     }
 

@@ -8,6 +8,7 @@ mod identity;
 mod platform;
 mod program;
 mod run;
+mod scratch;
 mod table;
 #[cfg(not(target_os = "linux"))]
 mod unconfined;
@@ -21,6 +22,7 @@ use platform::{Endpoint, Stdio, Tree};
 pub use platform::{Interrupts, Supervisor, TERMINAL, address_space_is_limited, local, shell, supervise};
 pub use program::{Happening, Program};
 pub use run::{Finished, run, run_aloud};
+pub use scratch::Scratch;
 #[cfg(not(target_os = "linux"))]
 pub use unconfined::{confine, confine_by_mounts, confinement_obstacle};
 pub use waiter::Waiter;

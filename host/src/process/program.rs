@@ -2,7 +2,6 @@
 
 use std::collections::VecDeque;
 use std::future::pending;
-use std::path::Path;
 use std::time::{Duration, Instant};
 
 use futures_util::FutureExt;
@@ -36,17 +35,17 @@ pub struct Program {
 }
 
 impl Program {
-    /// Starts a headless program. The `scratch` folder is removed when its tree has ended.
-    pub async fn start(command: &Command, terminal: bool, scratch: Option<&Path>) -> Result<Self, LaunchError> {
+    /// Starts a headless program.
+    pub async fn start(command: &Command, terminal: bool) -> Result<Self, LaunchError> {
         let (stdio, ours) = Stdio::headless(terminal).map_err(|error| LaunchError::new("open its streams", &error))?;
-        Ok(Self::new(Supervisor::start()?.launch(command, stdio, scratch).await?, ours.map(Some)))
+        Ok(Self::new(Supervisor::start()?.launch(command, stdio).await?, ours.map(Some)))
     }
 
     /// Starts a program whose three streams are one terminal. All that it prints comes as stdout.
-    pub async fn on_terminal(command: &Command, size: (u16, u16), scratch: Option<&Path>) -> Result<Self, LaunchError> {
+    pub async fn on_terminal(command: &Command, size: (u16, u16)) -> Result<Self, LaunchError> {
         let (stdio, [input, output]) =
             Stdio::terminal(size).map_err(|error| LaunchError::new("open its terminal", &error))?;
-        Ok(Self::new(Supervisor::start()?.launch(command, stdio, scratch).await?, [Some(input), Some(output), None]))
+        Ok(Self::new(Supervisor::start()?.launch(command, stdio).await?, [Some(input), Some(output), None]))
     }
 
     fn new(tree: Tree, [stdin, stdout, stderr]: [Option<Endpoint>; 3]) -> Self {

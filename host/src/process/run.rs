@@ -1,6 +1,5 @@
 //! Runs a short command to its end.
 
-use std::path::Path;
 use std::time::{Duration, Instant};
 
 use super::{Command, Happening, Program, Status, Waiter};
@@ -31,14 +30,8 @@ impl Finished {
 }
 
 /// Gives the command its input, and ends its whole tree when it exits or its time is up.
-pub fn run(
-    waiter: &mut Waiter,
-    command: &Command,
-    input: &str,
-    limit: Duration,
-    scratch: Option<&Path>,
-) -> Result<Finished> {
-    run_aloud(waiter, command, input, limit, scratch, |_| ())
+pub fn run(waiter: &mut Waiter, command: &Command, input: &str, limit: Duration) -> Result<Finished> {
+    run_aloud(waiter, command, input, limit, |_| ())
 }
 
 /// The same, while `show` is given its stderr.
@@ -47,10 +40,9 @@ pub fn run_aloud(
     command: &Command,
     input: &str,
     limit: Duration,
-    scratch: Option<&Path>,
     mut show: impl FnMut(&[u8]),
 ) -> Result<Finished> {
-    let mut program = waiter.finish(Program::start(command, false, scratch))?;
+    let mut program = waiter.finish(Program::start(command, false))?;
     program.write(input.into());
     program.close_stdin();
     waiter.newly_paused();

@@ -31,7 +31,7 @@ pub fn pass_through(host: &Host, mut vendor: Vendor, capture: Capture) -> Result
     vendor.log_start(&host.log, &invocation, crate::process::TERMINAL, 0)?;
     let mut resizes = waiter.finish(async { Resizes::watch() }).or_fail("cannot watch the terminal's size")?;
     let size = terminal::own_size().unwrap_or(SIZE_WITHOUT_TERMINAL);
-    let mut program = waiter.finish(Program::on_terminal(&invocation.command, size, invocation.write_files()?))?;
+    let mut program = waiter.finish(Program::on_terminal(&invocation.command, size))?;
     host.log.emit(Kind::Spawn, || json!({ "pid": program.tree.program.pid }));
     let raw_mode = RawMode::enter().or_fail("cannot use the terminal")?;
     let (mut keyboard, mut stdout, mut tap) =

@@ -118,7 +118,7 @@ pub fn launch(host: &Host, launch: &Launch, sending: &Sending) -> Result<Receipt
         None => {
             let spec = Spec {
                 record: asked.clone(),
-                scratch: invocation.write_files()?.map(Into::into),
+
                 command: invocation.command,
                 size: launch.size,
                 reader: ReaderSpec::of(&vendor.profile),

@@ -17,7 +17,6 @@ use crate::terminal::Size;
 pub struct Spec {
     pub record: Record,
     pub command: Command,
-    pub scratch: Option<PathBuf>,
     pub size: Size,
     pub reader: Option<ReaderSpec>,
     /// Commands that go in before the first prompt, whoever delivers that.

@@ -54,7 +54,7 @@ fn fill(host: &Host, entry: &mut Entry) -> Result<()> {
             .version_arguments;
         if !probe.is_empty() {
             command.arguments.extend(probe);
-            let finished = process::run(&mut Waiter::new()?, &command, "", VERSION_TIMEOUT, None)?;
+            let finished = process::run(&mut Waiter::new()?, &command, "", VERSION_TIMEOUT)?;
             let line = finished
                 .stdout
                 .lines()

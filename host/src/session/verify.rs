@@ -1,7 +1,7 @@
 //! Checks a session against what was asked for.
 
 use super::client::Session;
-use super::look::{self, State};
+use super::look::State;
 use super::protocol::{ReaderSpec, Status, Stop};
 use super::receipt::Receipt;
 use crate::error::Result;
@@ -106,7 +106,7 @@ fn account_in_use(
     let mut model = Model::new(size);
     model.feed(dump.as_bytes());
     let pids: Vec<u32> = status.pids.iter().map(|pid| pid.get() as u32).collect();
-    let evidence = reader.load(&host.plugins)?.account(&look::screen(&model), &accounts, &pids)?;
+    let evidence = reader.load(&host.plugins)?.account(&super::screen(&model), &accounts, &pids)?;
     Ok(evidence.map(|evidence| {
         (evidence.name, if evidence.source == AccountSource::Statusline { "statusline" } else { "transcript" })
     }))

@@ -122,3 +122,40 @@ impl Model {
         undo + "\x1b>\x1b7\x1b[r\x1b8\x1b[?7h\x1b[m\x1b[0 q\x1b[?25h"
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    const PIECES: &str = "a|word |日本|e\u{301}|😀|\r\n|\r|\x08|\t|\x1b[1;31m|\x1b[2;7m|\x1b[48;2;1;2;3m|\x1b[m|\x1b[H|\x1b[3;9H|\
+        \x1b[K|\x1b[1J|\x1b[2P|\x1b[L|\x1b[2;3r|\x1bM|\x1b7|\x1b8|\x1b[?1049h|\x1b[?1049l|\x1b[?25l|\x1b[?2004h|\x1b[?1004h|\
+        \x1b[?1000h|\x1b[>1u|\x1b[<u|\x1b[>4;2m|\x1b]2;a;title\x07|\x1b]7501;state=idle\x07";
+
+    /// All that a plugin or an attached person can tell.
+    fn seen(model: &Model) -> impl PartialEq + std::fmt::Debug {
+        let (screen, extras, (columns, rows)) = (model.screen(), model.0.callbacks(), model.size());
+        let cells = (0..rows).flat_map(|row| (0..columns).filter_map(move |column| screen.cell(row, column)));
+        let cells =
+            cells.map(|it| (it.contents().trim(), it.fgcolor(), it.bgcolor(), it.bold(), it.dim(), it.inverse()));
+        let modes = (screen.alternate_screen(), screen.hide_cursor(), screen.input_mode_formatted(), &extras.modes);
+        let keys = (&extras.keyboard[usize::from(screen.alternate_screen())], extras.modify_other_keys);
+        (cells.collect::<Vec<_>>(), screen.cursor_position(), modes, keys, model.title(), &extras.status_sequences)
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::with_cases(2000) })]
+
+        #[test]
+        fn replaying_a_recording_gives_the_same_screen(
+            pieces in prop::collection::vec(prop::sample::select(Vec::from_iter(PIECES.split('|'))), 0..40),
+        ) {
+            let (mut original, mut copy) = (Model::new((10, 4)), Model::new((10, 4)));
+            original.feed(pieces.concat().as_bytes());
+            prop_assert_eq!(copy.feed(original.recording().as_bytes()), "");
+            prop_assert_eq!(seen(&copy), seen(&original));
+        }
+    }
+}

@@ -152,16 +152,12 @@ impl Session {
             prompt.len(),
         )?;
 
-        let start = async { Program::start(&invocation.command, self.terminal, invocation.write_files()?).await };
-        Ok(match record.runner.waiter.finish(start) {
+        Ok(match record.runner.waiter.finish(Program::start(&invocation.command, self.terminal)) {
             Ok(program) => {
                 record.log(Kind::Spawn, || json!({ "pid": program.tree.program.pid }));
-                self.unproven_guards = self
-                    .vendor
-                    .hooks
-                    .as_ref()
-                    .filter(|hooks| hooks.guarded)
-                    .map(|_| Hooks::called_marker(&invocation.folder));
+                let guarded = self.vendor.hooks.as_ref().is_some_and(|hooks| hooks.guarded);
+                self.unproven_guards =
+                    invocation.command.scratch.filter(|_| guarded).map(|scratch| Hooks::called_marker(&scratch.folder));
                 self.program = Some(program);
                 Ok(invocation.actions)
             }

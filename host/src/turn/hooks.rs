@@ -79,7 +79,7 @@ impl Hooks {
         if !self.in_agent {
             return Ok(None);
         }
-        let quote = |path: &Path| shell_words::quote(&path.to_string_lossy()).into_owned();
+        let quote = |path: &Path| shell_words::quote(&crate::files::with_slashes(path)).into_owned();
         let places: String =
             folders::variables().into_iter().map(|(name, path)| format!("{name}={} ", quote(&path))).collect();
         let called = quote(&Self::called_marker(scratch));

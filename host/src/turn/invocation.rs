@@ -1,6 +1,5 @@
 //! From a profile and a request to a command: what the adapter describes, checked.
 
-use std::io::Write;
 use std::path::{self, PathBuf};
 use std::time::Duration;
 
@@ -13,9 +12,9 @@ use crate::error::{Context, Error, Result};
 use crate::event::{Kind, Log};
 use crate::files;
 use crate::plugin::CliAdapter;
-use crate::plugin::wit::cli_adapter::{self, Abilities, Description, Mode, TemporaryFile};
+use crate::plugin::wit::cli_adapter::{self, Abilities, Description, Mode};
 use crate::plugin::wit::{Action, Message, Pair};
-use crate::process::{self, Command, LaunchError, Waiter};
+use crate::process::{self, Command, Scratch, Waiter};
 use crate::text;
 
 const PROBE_TIMEOUT: Duration = Duration::from_secs(60);
@@ -41,10 +40,7 @@ pub struct Invocation {
     pub command: Command,
     pub actions: Vec<Action>,
     pub permission_tokens: Vec<String>,
-    hooked: bool,
     is_probe: bool,
-    files: Vec<TemporaryFile>,
-    pub folder: PathBuf,
 }
 
 impl Vendor {
@@ -143,7 +139,7 @@ impl Vendor {
         if !first.is_probe {
             return Ok(first);
         }
-        let answer = process::run(waiter, &first.command, "", PROBE_TIMEOUT, first.write_files()?)?;
+        let answer = process::run(waiter, &first.command, "", PROBE_TIMEOUT)?;
         self.probed = Some(answer.stdout + &answer.stderr);
         Some(self.describe_start(mode, prompt)?)
             .filter(|second| !second.is_probe)
@@ -220,34 +216,13 @@ impl Vendor {
                 .fault(format_args!("asked for a file named {:?}, which is not a plain name", file.name)));
         }
         command.arguments.extend(launch.arguments);
+        let files: Vec<_> = launch.files.into_iter().map(|file| (file.name, file.content)).collect();
+        command.scratch = (!files.is_empty() || hook_command.is_some()).then_some(Scratch { folder, files });
         Ok(Invocation {
             command,
             actions: launch.actions,
             permission_tokens: launch.permission_tokens,
-            hooked: hook_command.is_some(),
             is_probe: launch.probe,
-            files: launch.files,
-            folder,
         })
-    }
-}
-
-impl Invocation {
-    /// Writes the adapter's files, and returns their folder if there are any.
-    pub fn write_files(&self) -> Result<Option<&path::Path>, LaunchError> {
-        if self.files.is_empty() && !self.hooked {
-            return Ok(None);
-        }
-        let write = |file: &TemporaryFile| {
-            files::private_file()
-                .write(true)
-                .create_new(true)
-                .open(self.folder.join(&file.name))?
-                .write_all(file.content.as_bytes())
-        };
-        let written = files::create_private_folder(&self.folder).and_then(|()| self.files.iter().try_for_each(write));
-        written
-            .map(|()| Some(&*self.folder))
-            .map_err(|error| LaunchError::new(format_args!("write in {}", self.folder.display()), &error))
     }
 }

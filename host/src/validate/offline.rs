@@ -93,20 +93,26 @@ fn answered(outcome: &Outcome, expected: &str) -> Finding {
 fn move_in(profile: &mut CliProfile, offline: &Offline, home: &Path, url: &str) -> io::Result<()> {
     fs::create_dir(home.join("work"))?;
     let cwd = files::canonicalize(home.join("work"))?;
-    let fill = |template: &str| template.replace("{url}", url).replace("{cwd}", &cwd.to_string_lossy());
+    let places = [("{url}", url.into()), ("{cwd}", cwd.to_string_lossy()), ("{home}", home.to_string_lossy())];
+    let fill = |template: &str, quote: fn(&str) -> String| {
+        places.iter().fold(template.to_owned(), |text, (name, value)| text.replace(name, &quote(value)))
+    };
     for (name, content) in &offline.files {
         let path = home.join(name);
         if !Path::new(name).components().all(|part| matches!(part, std::path::Component::Normal(_))) {
             return Err(io::Error::other(format!("the file {name:?} would be outside it")));
         }
         fs::create_dir_all(path.parent().unwrap_or(home))?;
-        fs::write(path, fill(content))?;
+        // In a file they stand inside strings of JSON or TOML.
+        fs::write(path, fill(content, |value| value.replace('\\', "\\\\").replace('"', "\\\"")))?;
     }
     profile.env.retain(|name, _| name == "PATH");
     // Whatever else the agent calls, such as telemetry, ends at the stub too.
-    let own = [("HOME", &*home.to_string_lossy()), ("HTTPS_PROXY", url), ("https_proxy", url), ("LANG", "C.UTF-8")]
-        .map(|(name, value)| (name.into(), value.into()));
-    let given = offline.env.iter().map(|(name, value)| (name.clone(), fill(value)));
+    let folder = &*home.to_string_lossy();
+    let own =
+        [("HOME", folder), ("USERPROFILE", folder), ("HTTPS_PROXY", url), ("https_proxy", url), ("LANG", "C.UTF-8")]
+            .map(|(name, value)| (name.into(), value.into()));
+    let given = offline.env.iter().map(|(name, value)| (name.clone(), fill(value, str::to_owned)));
     let direct = ["NO_PROXY", "no_proxy"].map(|name| (name.into(), "127.0.0.1".into()));
     profile.env.extend(own.into_iter().chain(direct).chain(given).map(|(name, value)| (name, Variable(Some(value)))));
     profile.grants.read.push(home.to_string_lossy().into_owned());

@@ -19,7 +19,7 @@ fn launcher(run: &Run, arguments: &[&str]) -> Command {
 }
 
 fn finish(run: &Run, arguments: &[&str], input: &str) -> Result<Finished> {
-    let finished = process::run(&mut Waiter::new()?, &launcher(run, arguments), input, run.plan.timeout, None)?;
+    let finished = process::run(&mut Waiter::new()?, &launcher(run, arguments), input, run.plan.timeout)?;
     if finished.succeeded() { Ok(finished) } else { Err(Error::failed(format!("launcher {}", finished.complaint()))) }
 }
 
@@ -72,7 +72,7 @@ pub fn sessions(run: &mut Run) -> Result<()> {
 fn terminal_session(run: &Run, log: &str) -> Result<Finding> {
     let (size, deadline, mut waiter) = ((100, 30), Instant::now() + run.plan.timeout, Waiter::new()?);
     let command = launcher(run, &["session", "--cli", "demo", "--executor", "pty", "--log", log]);
-    let mut program = waiter.finish(Program::on_terminal(&command, size, None))?;
+    let mut program = waiter.finish(Program::on_terminal(&command, size))?;
     let mut steps =
         [("demo>", "hello\r"), ("no model was called", "/help\r"), ("/quit ends", "/quit\r")].into_iter().peekable();
     let (mut model, mut printed) = (Model::new(size), Vec::new());

@@ -18,10 +18,15 @@ pub trait Hook {
     fn handle(event: Event, context: Context) -> Vec<Effect>;
 }
 
+/// Whether a path starts at the root, or at a drive's.
+pub fn is_absolute(path: &str) -> bool {
+    matches!(path.as_bytes(), [b'/', ..] | [b'A'..=b'Z' | b'a'..=b'z', b':', b'/' | b'\\', ..])
+}
+
 impl Context {
     /// The real path that a setting names, from the project's root.
     pub fn resolve(&self, path: &str) -> Option<String> {
-        let absolute = path.starts_with('/') || path.starts_with("~/");
+        let absolute = is_absolute(path) || path.starts_with("~/");
         questions::resolve_path(&if absolute { path.to_owned() } else { format!("{}/{path}", self.project) }).ok()
     }
 }

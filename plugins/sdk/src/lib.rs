@@ -18,9 +18,24 @@ mod retry_time;
 mod values;
 
 pub use actions::Actions;
+#[cfg(target_family = "wasm")]
 pub use bindings::launcher::plugin::questions;
 pub use bindings::launcher::plugin::types::*;
 pub use launcher_streams as streams;
+
+/// Outside WebAssembly there is no host, so a unit test gets the answers of an empty disk.
+#[cfg(not(target_family = "wasm"))]
+pub mod questions {
+    pub use crate::bindings::launcher::plugin::questions::Unanswered;
+
+    pub fn read_file(_path: &str, _max_bytes: u32) -> Result<Vec<u8>, Unanswered> {
+        Err(Unanswered::NotFound)
+    }
+
+    pub fn resolve_path(path: &str) -> Result<String, Unanswered> {
+        Ok(path.into())
+    }
+}
 
 /// The largest event that an adapter holds. Events carry whole files and images, a few MiB at most.
 pub const MAX_EVENT_BYTES: usize = 32 << 20;

@@ -25,8 +25,6 @@ pub struct Launch {
     pub command: Command,
     /// Whether stdout is a terminal that is to control the program.
     pub terminal: bool,
-    /// A folder to remove when the tree has ended.
-    pub scratch: Option<std::path::PathBuf>,
 }
 
 #[derive(Serialize, Deserialize)]

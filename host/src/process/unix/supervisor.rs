@@ -11,7 +11,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
-use std::{env, fs, ptr};
+use std::{env, ptr};
 
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::process::{self, WaitOptions};
@@ -20,7 +20,7 @@ use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
 use super::protocol::{self, Launch, Report, SPARE};
 use super::{session_of, signal, system};
 use crate::process::table::{self, Process, Signal};
-use crate::process::{Identity, LaunchError, Leftover, Pid, Status, locate};
+use crate::process::{Identity, LaunchError, Leftover, Pid, Scratch, Status, locate};
 
 /// Time to save and leave after SIGTERM. With it, a hopeless turn is still reported within 3 s.
 const GRACE: Duration = Duration::from_secs(2);
@@ -51,12 +51,13 @@ pub fn supervise() -> io::Result<()> {
         Ok(program) => Report::Ended(Watch { owner: &owner, signals, program, exited: false }.run(&stop)),
         Err(error) => Report::NotStarted(error),
     };
-    let removed = launch.scratch.map_or(Ok(()), fs::remove_dir_all);
-    protocol::send(&owner, &last).and(removed)
+    launch.command.scratch.iter().for_each(Scratch::remove);
+    protocol::send(&owner, &last)
 }
 
 fn spawn(launch: &Launch, [stdin, stdout, stderr]: [OwnedFd; 3]) -> Result<Identity, LaunchError> {
     let (command, terminal) = (&launch.command, launch.terminal);
+    command.scratch.iter().try_for_each(Scratch::write)?;
     let path = locate(command).map_err(|error| LaunchError::of_program(command, None, &error))?;
     env::set_current_dir(&command.cwd).map_err(|error| LaunchError::of_cwd(&command.cwd, &error))?;
     let started = Exec::new(&path, launch).and_then(|exec| {

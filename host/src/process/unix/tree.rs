@@ -5,7 +5,6 @@ use std::net::Shutdown;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
-use std::path::Path;
 use std::process::{Child, Stdio as Redirect};
 use std::sync::{Mutex, PoisonError};
 
@@ -57,9 +56,9 @@ impl Supervisor {
         started.map_err(|error| LaunchError::new("start its supervisor", &error))
     }
 
-    /// Runs the program. The supervisor removes the `scratch` folder at the end, even if we were killed.
-    pub async fn launch(self, command: &Command, stdio: Stdio, scratch: Option<&Path>) -> Result<Tree, LaunchError> {
-        let launch = Launch { command: command.clone(), terminal: stdio.terminal, scratch: scratch.map(Into::into) };
+    /// Runs the program.
+    pub async fn launch(self, command: &Command, stdio: Stdio) -> Result<Tree, LaunchError> {
+        let launch = Launch { command: command.clone(), terminal: stdio.terminal };
         let connect = async {
             protocol::send_streams(&self.socket, &stdio.streams)?;
             drop(stdio);

@@ -3,7 +3,6 @@
 use std::ffi::OsString;
 use std::os::windows::io::AsRawHandle;
 use std::os::windows::process::CommandExt;
-use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 use std::{env, fs, io, thread};
 
@@ -16,7 +15,7 @@ use super::job::Job;
 use super::system::{self, Handle, KILLED};
 use super::{Stdio, keep_own_streams, shim};
 use crate::process::table::Signal;
-use crate::process::{Command, Identity, LaunchError, Leftover, Pid, SUPERVISOR_COMMAND, Status, locate};
+use crate::process::{Command, Identity, LaunchError, Leftover, Pid, SUPERVISOR_COMMAND, Scratch, Status, locate};
 use crate::text;
 
 /// How long a killed process may take to go.
@@ -28,7 +27,7 @@ const CONSOLE_HOST: &str = "conhost.exe";
 pub struct Supervisor {
     name: String,
     job: Job,
-    scratch: Option<PathBuf>,
+    scratch: Option<Scratch>,
 }
 
 impl Supervisor {
@@ -43,14 +42,10 @@ impl Supervisor {
         Ok(Self { name, job, scratch: None })
     }
 
-    /// Runs the program. The `scratch` folder is removed at the end.
-    pub async fn launch(
-        mut self,
-        command: &Command,
-        stdio: Stdio,
-        scratch: Option<&Path>,
-    ) -> Result<Tree, LaunchError> {
-        self.scratch = scratch.map(Into::into);
+    /// Runs the program.
+    pub async fn launch(mut self, command: &Command, stdio: Stdio) -> Result<Tree, LaunchError> {
+        self.scratch.clone_from(&command.scratch);
+        self.scratch.iter().try_for_each(Scratch::write)?;
         let path = locate(command).map_err(|error| LaunchError::of_program(command, None, &error))?;
         fs::read_dir(&command.cwd).map_err(|error| LaunchError::of_cwd(&command.cwd, &error))?;
         let started = shim::unwrap(&path, command).and_then(|words| self.spawn(&words, command, stdio));
@@ -94,7 +89,7 @@ impl Supervisor {
 
 impl Drop for Supervisor {
     fn drop(&mut self) {
-        let _ = self.scratch.as_ref().map(fs::remove_dir_all);
+        self.scratch.iter().for_each(Scratch::remove);
     }
 }
 
@@ -110,7 +105,15 @@ pub fn supervise() -> io::Result<()> {
     Job::named(&name.to_string_lossy())?.add(unsafe { GetCurrentProcess() })?;
     // SAFETY: the handler does nothing.
     unsafe { SetConsoleCtrlHandler(Some(leave_to_the_program), 1) };
-    let status = std::process::Command::new(&program).args(words).status();
+    // The library starts us with no standard streams, which not every console fills in.
+    let console = |name| fs::File::options().read(true).write(true).open(name);
+    let (input, output) = (console("CONIN$")?, console("CONOUT$")?);
+    let status = std::process::Command::new(&program)
+        .args(words)
+        .stdin(input)
+        .stdout(output.try_clone()?)
+        .stderr(output)
+        .status();
     let status = status.inspect_err(|error| eprintln!("launcher: cannot start {}: {error}", program.display()));
     std::process::exit(status.ok().and_then(|status| status.code()).unwrap_or(127))
 }

@@ -91,8 +91,8 @@ pub fn keep() -> Result<()> {
 
 impl Keeper {
     fn start(spec: Spec, place: &Place, waiter: &Waiter, messages: mpsc::Sender<Message>) -> Result<(Self, File)> {
-        let Spec { record, command, scratch, size, reader, setup, watches_turns, .. } = spec;
-        let program = waiter.finish(Program::on_terminal(&command, size, scratch.as_deref()))?;
+        let Spec { record, command, size, reader, setup, watches_turns, .. } = spec;
+        let program = waiter.finish(Program::on_terminal(&command, size))?;
         waiter
             .finish(async {
                 local::Listener::bind(&place.socket()).map(|listener| tokio::spawn(clients::accept(listener, messages)))

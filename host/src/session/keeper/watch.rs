@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use crate::error::Result;
 use crate::plugin::wit::input_box::{Delivery, Observation, Step};
 use crate::plugin::{InputBox, Plugins};
-use crate::session::look::{self, Look, State, Verdict};
+use crate::session::look::{Look, State, Verdict};
 use crate::session::protocol::ReaderSpec;
 use crate::terminal::Model;
 
@@ -142,7 +142,7 @@ impl Watch {
         let (pasted, typed, fresh) = (self.pasted.clone(), Some(self.typed), self.submitted.is_none());
         let reading = self.call(|reader, spec| {
             reader.read(&Observation {
-                screen: look::screen(model),
+                screen: crate::session::screen(model),
                 pasted,
                 typed,
                 fresh,

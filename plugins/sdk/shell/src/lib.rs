@@ -4,6 +4,7 @@ mod walk;
 mod words;
 mod wrappers;
 
+use launcher_sdk::hook::is_absolute;
 use launcher_sdk::questions;
 pub use words::Word;
 
@@ -28,8 +29,10 @@ pub fn survey(command: &str, cwd: &str) -> Result<Survey, String> {
 impl Word {
     /// The real path that it names from each folder, or `None` if that cannot be told.
     pub fn paths(&self, folders: &Folders) -> Option<Vec<String>> {
-        match (self.literal, self.text.starts_with('/') || self.from_home) {
+        match (self.literal, is_absolute(&self.text) || self.from_home) {
             (false, _) => None,
+            // It is the shell's own on Windows, where no such path resolves.
+            _ if self.text == "/dev/null" => Some(vec![self.text.clone()]),
             (true, true) => Some(vec![questions::resolve_path(&self.text).ok()?]),
             (true, false) => folders
                 .as_ref()?
