@@ -3,13 +3,17 @@ TOOLS ?= $(CURDIR)/.tools
 AGENT_PATH := $(TOOLS)/agents/node_modules/.bin:$(TOOLS)/bin
 PYTHON_BIN := $(TOOLS)/python/bin
 
-.PHONY: build setup demo lint test test-agents bench dist
+WINDOWS := x86_64-pc-windows-gnu
+MACOS := aarch64-apple-darwin
+need-target = @rustup target list --installed | grep -qx $(1) || rustup target add $(1)
+
+.PHONY: build setup demo lint lint-platforms test test-agents test-windows fuzz bench dist
 
 build: setup
 	cargo build --release --locked
 
 setup:
-	@rustup target list --installed | grep -qx wasm32-wasip2 || rustup target add wasm32-wasip2
+	$(call need-target,wasm32-wasip2)
 
 demo: setup
 	cargo build --locked
@@ -23,11 +27,20 @@ lint: setup $(TOOLS)/bin/componentize-py
 	cargo clippy --locked --all-targets -- -D warnings
 	cargo clippy --locked -p launcher --test agents -- -D warnings
 	cargo clippy --locked --workspace --exclude launcher --target wasm32-wasip2 -- -D warnings
+	cargo fmt --check --manifest-path tests/fuzz/Cargo.toml
+	CUSTOM_LIBFUZZER_PATH=libunused.a cargo clippy --locked --manifest-path tests/fuzz/Cargo.toml --target-dir $${CARGO_TARGET_DIR:-target} -- -D warnings
 	$(PYTHON_BIN)/ruff check --no-cache examples
 	$(PYTHON_BIN)/ruff format --no-cache --check examples
 	rm -rf $(TOOLS)/bindings
 	$(PYTHON_BIN)/componentize-py -d wit -w every-role bindings $(TOOLS)/bindings
 	MYPYPATH=$(TOOLS)/bindings $(PYTHON_BIN)/mypy --strict --follow-imports=silent --cache-dir=/dev/null examples/claude-json
+
+# Nothing is linked for macOS, so its C parts need no compiler.
+lint-platforms: setup
+	$(call need-target,$(WINDOWS))
+	$(call need-target,$(MACOS))
+	cargo clippy --locked -p launcher --target $(WINDOWS) --lib --test product --example fake-program -- -D warnings
+	CC_$(subst -,_,$(MACOS))=true AR_$(subst -,_,$(MACOS))=true cargo clippy --locked -p launcher --target $(MACOS) -- -D warnings
 
 test: setup
 	cargo test --locked
@@ -36,6 +49,15 @@ test: setup
 test-agents: setup $(TOOLS)/agents/installed $(addprefix $(TOOLS)/bin/,aider sdk-python componentize-py)
 	PATH="$(AGENT_PATH):$$PATH" cargo --config 'target."cfg(unix)".runner = ["$(CURDIR)/scripts/offline"]' \
 		test --locked -p launcher --test agents -- $(ONLY)
+
+test-windows: setup
+	$(call need-target,$(WINDOWS))
+	cargo build --locked -p launcher --target $(WINDOWS) --example fake-program
+	cargo --config 'target.$(WINDOWS).runner = ["$(CURDIR)/scripts/wine"]' \
+		test --locked -p launcher --target $(WINDOWS) --lib --test product -- $(ONLY)
+
+fuzz:
+	tests/fuzz/run $(or $(SECONDS),180) $(ONLY)
 
 bench: setup $(TOOLS)/peers/installed
 	PATH="$(TOOLS)/peers/bin:$(TOOLS)/peers/npm/node_modules/.bin:$$PATH" cargo bench --locked -p launcher --bench peers -- $(ONLY)

@@ -145,6 +145,11 @@ fn a_session_is_read_and_written_through_a_pseudo_console() {
 }
 
 #[test]
+fn validate_passes_its_own_scenarios() {
+    assert_has(Home::new().run(&["validate", "--offline", "--cli-scope", ""]).success(), "PASS    TUI session");
+}
+
+#[test]
 fn a_turn_takes_no_pseudo_console() {
     let home = Home::new();
     home.cli("demo", "hi", &["--executor", "pty"]).finish().refused(&["no pty"]);

@@ -71,7 +71,7 @@ pub fn sessions(run: &mut Run) -> Result<()> {
 /// Plays a person at `launcher session --executor pty`.
 fn terminal_session(run: &Run, log: &str) -> Result<Finding> {
     let (size, deadline, mut waiter) = ((100, 30), Instant::now() + run.plan.timeout, Waiter::new()?);
-    let command = launcher(run, &["session", "--cli", "demo", "--executor", "pty", "--log", log]);
+    let command = launcher(run, &["session", "--cli", "demo", "--executor", process::TERMINAL, "--log", log]);
     let mut program = waiter.finish(Program::on_terminal(&command, size))?;
     let mut steps =
         [("demo>", "hello\r"), ("no model was called", "/help\r"), ("/quit ends", "/quit\r")].into_iter().peekable();
@@ -95,10 +95,8 @@ fn terminal_session(run: &Run, log: &str) -> Result<Finding> {
                 ));
             }
             _ => {
-                return Ok(pass_if(
-                    false,
-                    format!("never saw: {}", steps.peek().map_or("a clean exit", |step| step.0)),
-                ));
+                let missed = format!("never saw {}", steps.peek().map_or("a clean exit", |step| step.0));
+                return Ok(pass_if(false, crate::text::with_last_lines(missed, &model.text(false))));
             }
         }
     }
