@@ -4,6 +4,7 @@ use std::ffi::{CStr, c_char, c_int};
 use std::fs::{self, File};
 use std::mem::MaybeUninit;
 use std::os::fd::AsFd;
+use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::time::Duration;
 use std::{io, ptr};
@@ -23,6 +24,19 @@ pub fn own_program() -> io::Result<PathBuf> {
 
 pub fn become_supervisor() -> io::Result<()> {
     Ok(())
+}
+
+/// Runs `become_program` in a new process, and fails with its error.
+///
+/// # Safety
+/// No other thread may exist.
+pub unsafe fn spawn(become_program: &dyn Fn() -> io::Result<()>) -> io::Result<Pid> {
+    // SAFETY: it is called only in the child's copy of our memory, before `spawn` returns there.
+    let become_program: &'static (dyn Fn() -> io::Result<()> + Sync) = unsafe { std::mem::transmute(become_program) };
+    // The library brings the error back. Its own exec is never reached.
+    // SAFETY: with one thread, a fork may do anything.
+    let child = unsafe { std::process::Command::new("/").pre_exec(become_program) }.spawn()?;
+    Pid::try_from(i64::from(child.id())).map_err(io::Error::other)
 }
 
 pub fn die_with_parent() -> io::Result<()> {

@@ -6,7 +6,6 @@ use std::io::{self, BufRead, BufReader, Read};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -15,12 +14,13 @@ use std::{env, ptr};
 
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::process::{self, WaitOptions};
+use rustix::stdio;
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
 
 use super::protocol::{self, Launch, Report, SPARE};
 use super::{session_of, signal, system};
 use crate::process::table::{self, Process, Signal};
-use crate::process::{Identity, LaunchError, Leftover, Pid, Scratch, Status, locate};
+use crate::process::{Identity, LaunchError, Leftover, Scratch, Status, locate};
 
 /// Time to save and leave after SIGTERM. With it, a hopeless turn is still reported within 3 s.
 const GRACE: Duration = Duration::from_secs(2);
@@ -61,22 +61,27 @@ fn spawn(launch: &Launch, [stdin, stdout, stderr]: [OwnedFd; 3]) -> Result<Ident
     let path = locate(command).map_err(|error| LaunchError::of_program(command, None, &error))?;
     env::set_current_dir(&command.cwd).map_err(|error| LaunchError::of_cwd(&command.cwd, &error))?;
     let started = Exec::new(&path, launch).and_then(|exec| {
-        let mut child = std::process::Command::new(&path);
-        child.stdin(stdin).stdout(stdout).stderr(stderr);
-        let prepare = move || {
+        let (arguments, environment) = (pointers(&exec.arguments), pointers(&exec.environment));
+        let become_program = || {
+            stdio::dup2_stdin(&stdin).and_then(|()| stdio::dup2_stdout(&stdout)).and_then(|()| stdio::dup2_stderr(&stderr))?;
             process::setsid()?;
             system::die_with_parent()?;
             if terminal {
-                process::ioctl_tiocsctty(rustix::stdio::stdout())?;
+                process::ioctl_tiocsctty(stdio::stdout())?;
             }
-            Err(exec.run())
+            // SAFETY: both lists end in null, and their strings outlive the call.
+            unsafe {
+                // Rust has it ignored, which a program would inherit.
+                libc::signal(libc::SIGPIPE, libc::SIG_DFL);
+                libc::execve(arguments[0], arguments.as_ptr(), environment.as_ptr());
+            }
+            Err(io::Error::last_os_error())
         };
-        // SAFETY: this process has one thread, so its fork may do anything.
-        let child = unsafe { child.pre_exec(prepare) }.spawn()?;
-        let pid = Pid::try_from(i64::from(child.id())).map_err(io::Error::other)?;
+        // SAFETY: this process has one thread, and the closure only makes system calls.
+        let pid = unsafe { system::spawn(&become_program) }?;
         Ok(system::process(pid).map_or(Identity { pid, started: 0, boot: 0 }, |found| found.identity))
     });
-    started.map_err(|error| LaunchError::of_program(command, Some(&path), &error))
+started.map_err(|error| LaunchError::of_program(command, Some(&path), &error))
 }
 
 /// A plain `execve`. The library's `execvp` would hand a file that is no program to the shell, and hide the cause.
@@ -96,14 +101,10 @@ impl Exec {
         })
     }
 
-    fn run(&self) -> io::Error {
-        let pointers =
-            |strings: &[CString]| strings.iter().map(|string| string.as_ptr()).chain([ptr::null()]).collect::<Vec<_>>();
-        let (arguments, environment) = (pointers(&self.arguments), pointers(&self.environment));
-        // SAFETY: both lists end in null, and their strings outlive the call.
-        unsafe { libc::execve(arguments[0], arguments.as_ptr(), environment.as_ptr()) };
-        io::Error::last_os_error()
     }
+
+fn pointers(strings: &[CString]) -> Vec<*const libc::c_char> {
+    strings.iter().map(|string| string.as_ptr()).chain([ptr::null()]).collect()
 }
 
 struct Watch<'a> {

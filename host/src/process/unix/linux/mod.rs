@@ -3,6 +3,7 @@
 mod landlock;
 mod mounts;
 
+use std::ffi::{c_int, c_void};
 use std::fs;
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
@@ -31,6 +32,26 @@ pub fn own_program() -> io::Result<PathBuf> {
 pub fn become_supervisor() -> io::Result<()> {
     rustix::thread::set_name(c"agent-reaper")?;
     Ok(process::set_child_subreaper(Some(process::getpid()))?)
+}
+
+/// Runs `become_program` in a new process, and fails with its error. Copying our memory would take as long as a small program.
+///
+/// # Safety
+/// The child borrows our memory meanwhile, so it may only make system calls, and no other thread may exist.
+pub unsafe fn spawn(become_program: &dyn Fn() -> io::Result<()>) -> io::Result<Pid> {
+    type Call<'a> = (&'a dyn Fn() -> io::Result<()>, io::Result<()>);
+    extern "C" fn enter(call: *mut c_void) -> c_int {
+        // SAFETY: it is the parent's `call`, and the parent is suspended.
+        let (become_program, result) = unsafe { &mut *call.cast::<Call>() };
+        *result = become_program();
+        127
+    }
+    let (mut call, mut stack): (Call, _) = ((become_program, Ok(())), Vec::<u128>::with_capacity(4096));
+    let (top, flags) = (stack.spare_capacity_mut().as_mut_ptr_range().end, libc::CLONE_VM | libc::CLONE_VFORK);
+    // SAFETY: the stack and `call` outlive the child's use of them, which ends before this returns.
+    let child = unsafe { libc::clone(enter, top.cast(), flags | libc::SIGCHLD, (&raw mut call).cast()) };
+    call.1?;
+    Pid::try_from(i64::from(child)).map_err(|_| io::Error::last_os_error())
 }
 
 /// For a child between fork and exec.
