@@ -2,6 +2,7 @@
 
 mod api;
 mod autopilot;
+mod commands;
 mod flow;
 mod inputs;
 mod measure;
@@ -19,6 +20,7 @@ fn main() {
         ("sessions", sessions::run),
         ("autopilot", autopilot::run),
         ("flow", flow::run),
+        ("commands", commands::run),
     ] {
         if only.is_empty() || only.iter().any(|wanted| wanted == name) {
             group();

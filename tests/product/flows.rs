@@ -230,3 +230,11 @@ fn an_api_stage_feeds_a_cli_stage() {
     let status = home.approve_and_run();
     assert_eq!((&status["state"], &named(&status, "ask")["output"]), (&json!("accepted"), &json!({ "a": 1 })));
 }
+
+#[test]
+fn a_json_recipe_is_known_by_its_extension_in_any_case() {
+    let home = Home::new();
+    home.write("work/RECIPE.JSON", r#"{"stages":{"end":{"kind":"gate"}}}"#);
+    home.flow("new", &["--recipe", "RECIPE.JSON", "--execution", "synthetic"]).success();
+    assert_eq!(home.flow_status()["stages"][1]["name"], "end");
+}

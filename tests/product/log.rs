@@ -157,3 +157,11 @@ fn follow_prints_events_as_they_are_appended() {
         assert_has(following.line(), class);
     }
 }
+
+#[test]
+fn a_log_whose_line_ends_were_lost_is_refused_and_not_taken_for_one_cut_short() {
+    let home = Home::new();
+    home.turn("demo", "hi", &["--log", "log"]);
+    home.write("work/log", home.read("work/log").replace('\n', "\r"));
+    home.run(&["replay", "--log", "log"]).refused(&["LF or CRLF"]);
+}

@@ -71,7 +71,8 @@ pub fn run(arguments: Arguments, common: &Common) -> Result<u8> {
         None => Ok(Plugins::new(Log::open(None, Redactor::default())?, console::warning)),
     };
     match &arguments.action {
-        None => answer_agent(&plugins()?, arguments.role.clone()),
+        // Our exit frees the plugins sooner than we could.
+        None => answer_agent(&std::mem::ManuallyDrop::new(plugins()?), arguments.role.clone()),
         Some(Action::Install { registration, undo }) => register(common, registration, !undo),
         Some(Action::Uninstall(registration)) => register(common, registration, false),
         Some(Action::List) => list(&plugins()?, common.json),

@@ -18,6 +18,7 @@ pub static ENGINE: LazyLock<Engine> = LazyLock::new(|| {
         // Windows cannot do without it.
         .native_unwind_info(cfg!(windows))
         .generate_address_map(false)
+        .debug_symbols(false)
         .wasm_backtrace_max_frames(None);
     if process::address_space_is_limited() {
         // Reserving 4 GiB for each memory saves bounds checks, but `ulimit -v` counts it.

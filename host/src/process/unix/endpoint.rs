@@ -14,10 +14,15 @@ use super::system;
 const FIRST_READ_BYTES: usize = 64 << 10;
 /// What a busy pipe is widened to. More no longer fits the processor's cache.
 const BUSY_READ_BYTES: usize = 256 << 10;
+/// No pipe or PTY gives less while it has more, so another read would only be told to wait.
+const SURELY_ALL_BYTES: usize = 1000;
+/// Up to this much, a copy costs less than a new buffer.
+const COPIED_BYTES: usize = 8 << 10;
 
 pub struct Endpoint {
     fd: AsyncFd<OwnedFd>,
     read_bytes: usize,
+    buffer: Vec<u8>,
 }
 
 impl Endpoint {
@@ -25,18 +30,31 @@ impl Endpoint {
     pub(super) fn new(fd: OwnedFd) -> io::Result<Self> {
         rustix::io::ioctl_fionbio(&fd, true)?;
         // SAFETY: the descriptor is owned, and never replaced.
-        Ok(Self { fd: unsafe { AsyncFd::register(fd) }?, read_bytes: FIRST_READ_BYTES })
+        Ok(Self { fd: unsafe { AsyncFd::register(fd) }?, read_bytes: FIRST_READ_BYTES, buffer: Vec::new() })
     }
 
     /// The next bytes, or `None` at the end. It is safe to cancel.
     pub async fn read(&mut self) -> Option<Vec<u8>> {
-        let read = |fd: &OwnedFd| {
-            let mut bytes = Vec::with_capacity(self.read_bytes);
-            rustix::io::retry_on_intr(|| rustix::io::read(fd, spare_capacity(&mut bytes)))?;
-            Ok(bytes)
+        self.buffer.reserve_exact(self.read_bytes);
+        let length = loop {
+            let mut ready = self.fd.readable().await.ok()?;
+            let Ok(read) = ready
+                .try_io(|fd| Ok(rustix::io::retry_on_intr(|| rustix::io::read(fd, spare_capacity(&mut self.buffer)))?))
+            else {
+                continue;
+            };
+            // A PTY ends with an error where a pipe ends with no bytes.
+            let length = read.ok().filter(|&length| length > 0)?;
+            if length < SURELY_ALL_BYTES {
+                ready.clear_ready();
+            }
+            break length;
         };
-        // A PTY ends with an error where a pipe ends with no bytes.
-        let bytes = self.fd.async_io(Interest::READABLE, read).await.ok().filter(|bytes| !bytes.is_empty())?;
+        let bytes = if length <= COPIED_BYTES {
+            self.buffer.drain(..).as_slice().into()
+        } else {
+            std::mem::take(&mut self.buffer)
+        };
         if bytes.len() == FIRST_READ_BYTES && self.read_bytes == FIRST_READ_BYTES {
             self.read_bytes = BUSY_READ_BYTES;
             system::widen_pipe(&self.fd, BUSY_READ_BYTES);

@@ -63,7 +63,9 @@ fn spawn(launch: &Launch, [stdin, stdout, stderr]: [OwnedFd; 3]) -> Result<Ident
     let started = Exec::new(&path, launch).and_then(|exec| {
         let (arguments, environment) = (pointers(&exec.arguments), pointers(&exec.environment));
         let become_program = || {
-            stdio::dup2_stdin(&stdin).and_then(|()| stdio::dup2_stdout(&stdout)).and_then(|()| stdio::dup2_stderr(&stderr))?;
+            stdio::dup2_stdin(&stdin)
+                .and_then(|()| stdio::dup2_stdout(&stdout))
+                .and_then(|()| stdio::dup2_stderr(&stderr))?;
             process::setsid()?;
             system::die_with_parent()?;
             if terminal {
@@ -81,7 +83,7 @@ fn spawn(launch: &Launch, [stdin, stdout, stderr]: [OwnedFd; 3]) -> Result<Ident
         let pid = unsafe { system::spawn(&become_program) }?;
         Ok(system::process(pid).map_or(Identity { pid, started: 0, boot: 0 }, |found| found.identity))
     });
-started.map_err(|error| LaunchError::of_program(command, Some(&path), &error))
+    started.map_err(|error| LaunchError::of_program(command, Some(&path), &error))
 }
 
 /// A plain `execve`. The library's `execvp` would hand a file that is no program to the shell, and hide the cause.
@@ -100,8 +102,7 @@ impl Exec {
             environment: variables.map(CString::new).collect::<Result<_, _>>()?,
         })
     }
-
-    }
+}
 
 fn pointers(strings: &[CString]) -> Vec<*const libc::c_char> {
     strings.iter().map(|string| string.as_ptr()).chain([ptr::null()]).collect()
