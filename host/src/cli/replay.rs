@@ -79,7 +79,8 @@ pub fn show(log: &Path, view: &View, json: bool) -> Result<u8> {
     })?;
     read.or_refuse(&reading)?;
     if replay.events == 0 && replay.damaged > 0 {
-        return Err(Error::refused(format!("{reading}: it holds no events")).hint("give a file as --log wrote it: UTF-8, with LF or CRLF after each event"));
+        return Err(Error::refused(format!("{reading}: it holds no events"))
+            .hint("give a file as --log wrote it: UTF-8, with LF or CRLF after each event"));
     }
     if replay.damaged > DAMAGED_LINES_NAMED {
         console::say(format_args!("warning: {} lines in all were skipped", replay.damaged));
@@ -107,7 +108,7 @@ impl Replay<'_> {
     /// Shows what follows the last line end, unless it is the start of an event.
     fn show_last(&mut self, rest: &[u8], number: u64, stdout: &mut dyn Write) -> io::Result<()> {
         let is_cut = serde_json::from_slice::<serde::de::IgnoredAny>(rest).is_err_and(|error| error.is_eof());
-if !rest.starts_with(b"{") || !is_cut {
+        if !rest.starts_with(b"{") || !is_cut {
             return self.show(rest, number, stdout);
         }
         stdout.flush()?;

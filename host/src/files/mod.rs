@@ -4,9 +4,11 @@
 #[cfg_attr(windows, path = "windows.rs")]
 mod platform;
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
 // On Windows the library's own gives a form of path that many programs do not take.
 pub use dunce::canonicalize;
@@ -106,11 +108,19 @@ pub fn with_slashes(path: &Path) -> String {
     path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
 }
 
-/// The SHA-256 of all that a reader gives, in hex.
-pub fn sha256_of(source: impl Read) -> io::Result<String> {
+/// The SHA-256 of a file, in hex. This process reads it again only if it may have changed.
+pub fn sha256_at(path: &Path) -> io::Result<String> {
+    static KNOWN: Mutex<BTreeMap<[u64; 4], String>> = Mutex::new(BTreeMap::new());
+    let (file, mut known) = (File::open(path)?, KNOWN.lock().unwrap_or_else(PoisonError::into_inner));
+    let stamp = platform::change_stamp(&file.metadata()?);
+    if let Some(digest) = stamp.and_then(|stamp| known.get(&stamp)) {
+        return Ok(digest.clone());
+    }
     let mut hasher = Sha256::new();
-    io::copy(&mut io::BufReader::with_capacity(256 << 10, source), &mut hasher)?;
-    Ok(format!("{:x}", hasher.finalize()))
+    io::copy(&mut io::BufReader::with_capacity(256 << 10, file), &mut hasher)?;
+    let digest = format!("{:x}", hasher.finalize());
+    known.extend(stamp.map(|stamp| (stamp, digest.clone())));
+    Ok(digest)
 }
 
 /// The SHA-256 of some bytes, in hex.

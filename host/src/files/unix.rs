@@ -92,3 +92,10 @@ pub fn release(file: &File) -> io::Result<()> {
 pub fn is_held(file: &File) -> bool {
     file.try_lock_shared().is_err()
 }
+
+/// What any write to a file changes, and no user can set back. A file that has only just changed has none, since a
+/// second change might get the same time.
+pub fn change_stamp(found: &fs::Metadata) -> Option<[u64; 4]> {
+    let is_settled = jiff::Timestamp::now().as_second() - found.ctime() > 2;
+    is_settled.then(|| [found.dev(), found.ino(), found.ctime() as u64, found.ctime_nsec() as u64])
+}

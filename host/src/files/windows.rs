@@ -100,3 +100,8 @@ pub fn release(file: &File) -> io::Result<()> {
 pub fn is_held(file: &File) -> bool {
     lock(file, LOCKFILE_FAIL_IMMEDIATELY).is_err()
 }
+
+/// Any user can set a file's times back here.
+pub fn change_stamp(_found: &fs::Metadata) -> Option<[u64; 4]> {
+    None
+}

@@ -28,7 +28,11 @@ impl Document {
 
     /// Reads it as JSON if its name says so, and otherwise as TOML.
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {
-        let parsed = if self.path.as_ref().is_some_and(|path| path.extension().is_some_and(|it| it.eq_ignore_ascii_case("json"))) {
+        let parsed = if self
+            .path
+            .as_ref()
+            .is_some_and(|path| path.extension().is_some_and(|it| it.eq_ignore_ascii_case("json")))
+        {
             serde_json::from_str(&self.text).map_err(|error| (error.line(), error.to_string()))
         } else {
             let line = |at: usize| self.text.as_bytes()[..at].iter().filter(|&&byte| byte == b'\n').count() + 1;

@@ -1,6 +1,5 @@
 //! The things whose change stops a run.
 
-use std::fs::File;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
@@ -30,9 +29,7 @@ pub struct Seal {
 
 impl Thing {
     pub fn digest(&self, host: &Host) -> Result<String> {
-        let of_file = |path: &PathBuf| {
-            File::open(path).and_then(files::sha256_of).or_refuse(format_args!("cannot read {}", path.display()))
-        };
+        let of_file = |path: &PathBuf| files::sha256_at(path).or_refuse(format_args!("cannot read {}", path.display()));
         match self {
             Self::File(path) => of_file(path),
             Self::Launcher => of_file(&std::env::current_exe().or_refuse("cannot find launcher's own file")?),

@@ -1,5 +1,6 @@
 //! Terminals: a model of a program's screen, the keys that people press, and the user's own terminal.
 
+mod backlog;
 mod key_names;
 pub mod keys;
 mod model;
@@ -12,6 +13,7 @@ mod sequences;
 use std::io::{self, Read};
 use std::thread;
 
+pub use backlog::Backlog;
 pub use key_names::encode as encode_key;
 pub use model::Model;
 pub use platform::{RawMode, Resizes, own_size, takes_sequences};

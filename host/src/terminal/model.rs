@@ -8,7 +8,7 @@ use super::Size;
 use super::queries::Extras;
 
 /// Rows kept above the screen. Each takes about 4 KB at 120 columns.
-const SCROLLBACK_ROWS: usize = 300;
+pub const SCROLLBACK_ROWS: usize = 300;
 /// A screen that is smaller trips up programs and the model; one that is larger only takes memory.
 const SIDES: std::ops::RangeInclusive<u16> = 2..=1000;
 

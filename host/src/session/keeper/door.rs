@@ -85,6 +85,10 @@ impl Door {
         self.queue.push_back((delivery, deadline, reply));
     }
 
+    pub fn is_in_use(&self) -> bool {
+        !self.queue.is_empty()
+    }
+
     /// Whether people's keys have to wait, so that they do not land inside our text.
     pub fn holds_keys(&self) -> bool {
         self.passage.is_some()

@@ -23,7 +23,7 @@ use crate::plugin::Plugins;
 use crate::plugin::wit::hook::Event;
 use crate::process::{Happening, Identity, Program, Waiter, detached, local};
 use crate::terminal::keys::{Key, Scanner};
-use crate::terminal::{self, Model, Size, WholeSequences};
+use crate::terminal::{self, Backlog, Model, Size, WholeSequences};
 
 /// The first argument that makes this binary a keeper.
 pub const KEEPER_COMMAND: &str = "__keep";
@@ -40,6 +40,8 @@ struct Keeper {
     program: Program,
     model: Model,
     whole: WholeSequences,
+    /// It is empty whenever anyone looks, since looking begins with a message.
+    backlog: Backlog,
     watch: Watch,
     door: Door,
     waiting: Vec<(Until, Instant, oneshot::Sender<Reply>)>,
@@ -64,6 +66,7 @@ pub fn keep() -> Result<()> {
     let (mut keeper, _held) = started?;
     let reason = keeper.serve(&mut waiter, &mut messages);
 
+    keeper.backlog.draw(&mut keeper.model);
     if keeper.in_turn == Some(true) {
         keeper.end_turn();
     }
@@ -113,6 +116,7 @@ impl Keeper {
             program,
             model: Model::new(size),
             whole: WholeSequences::default(),
+            backlog: Backlog::default(),
             watch: Watch::new(reader, plugins),
             door,
             waiting: Vec::new(),
@@ -146,9 +150,14 @@ impl Keeper {
 
     fn take_output(&mut self, bytes: Vec<u8>) {
         let bytes = self.whole.feed(bytes);
+        self.watch.saw_output();
+        let is_seen = self.is_awaited() || self.door.is_in_use() || !self.viewers.is_empty();
+        if !is_seen && self.backlog.take(&mut self.model, &bytes) {
+            return;
+        }
+        self.backlog.draw(&mut self.model);
         let replies = self.model.feed(&bytes);
         self.write(replies.into());
-        self.watch.saw_output();
         if !self.viewers.is_empty() {
             let frame = frame::new(frame::OUTPUT, &[&terminal::without_queries(&bytes)]);
             self.viewers.iter().for_each(|viewer| viewer.show(&frame));
@@ -162,6 +171,7 @@ impl Keeper {
     }
 
     fn take_message(&mut self, message: Message) {
+        self.backlog.draw(&mut self.model);
         match message {
             Message::Request(Request::Await(until, timeout), reply) => {
                 self.waiting.push((until, Instant::now() + timeout, reply))
@@ -239,6 +249,11 @@ impl Keeper {
         }
     }
 
+    /// Whether a client or a hook is to be told of what the screen comes to show.
+    fn is_awaited(&self) -> bool {
+        !self.waiting.is_empty() || self.watch.turn_due_until().is_some() || self.in_turn.is_some()
+    }
+
     /// Moves deliveries and waits along, and returns when to look again. An idle session has no such time.
     fn advance(&mut self) -> Option<Instant> {
         let mut alarm = self.door.advance(&mut Scene {
@@ -253,7 +268,7 @@ impl Keeper {
             return self.advance();
         }
         self.waiting.retain(|(_, _, reply)| !reply.is_closed());
-        if self.waiting.is_empty() && self.watch.turn_due_until().is_none() && self.in_turn.is_none() {
+        if !self.is_awaited() {
             return alarm;
         }
         let (frame, now) = (self.watch.refresh(&self.model), Instant::now());
