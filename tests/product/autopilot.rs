@@ -258,3 +258,15 @@ fn a_queue_needs_a_repository_and_a_schema_that_is_known() {
         .unwrap();
     home.autopilot(&["status"]).refused(&["newer launcher"]);
 }
+
+#[test]
+fn an_item_falls_back_and_a_watcher_sees_it_done() {
+    let home =
+        Home::posing_as("claude", r#"echo '{"type":"result","is_error":true,"api_error_status":401,"result":"no"}'"#);
+    let home = home.with_commit();
+    home.add("claude", "demo:write", &["--fallback", "demo"]);
+    let mut watching = home.command(&["autopilot", "status", "--watch", "--json"]).start();
+    assert_has(watching.line(), r#""state":"ready""#);
+    assert_eq!(home.drain()[0]["vendor"], "demo");
+    while !watching.line().contains(r#""state":"done""#) {}
+}

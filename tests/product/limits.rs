@@ -72,8 +72,10 @@ fn a_guard_denies_what_is_too_deep_or_too_long_to_check() {
     let home = Home::new();
     home.write("work/harness.config.json", r#"{"launcher":{"redirectGuard":true}}"#);
     home.run(&["trust", "--yes"]).success();
-    for open in ["$(", "( ", "{ ", "eval ", "${a:-"] {
-        let command = format!("{}echo > file{}", open.repeat(50_000), ")".repeat(50_000));
+    let nested = |open: &str| format!("{}echo > file{}", open.repeat(50_000), ")".repeat(50_000));
+    // The shell parser never ends on these.
+    let endless = ["cat > file <<'' $(".into(), format!("echo {}x{} > file", "${a[".repeat(20), "]}".repeat(20))];
+    for command in ["$(", "( ", "{ ", "eval ", "${a:-"].map(nested).into_iter().chain(endless) {
         let call =
             json!({ "hook_event_name": "PreToolUse", "tool_name": "Bash", "tool_input": { "command": command } });
         home.write("work/call", call.to_string());

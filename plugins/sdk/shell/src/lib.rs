@@ -1,5 +1,6 @@
 //! What a shell command would run and write, as far as its text tells.
 
+mod syntax;
 mod walk;
 mod words;
 mod wrappers;

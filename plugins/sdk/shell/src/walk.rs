@@ -5,11 +5,10 @@ use brush_parser::ast::{
     ExtendedTestExpr as Test, IoFileRedirectKind as Kind, IoFileRedirectTarget as Target, IoRedirect, Pipeline,
     RedirectList, SeparatorOperator,
 };
-use brush_parser::{Parser, ParserOptions};
 use launcher_sdk::questions;
 
 use crate::wrappers::{self, Inner};
-use crate::{Folders, Survey, Word, words};
+use crate::{Folders, Survey, Word, syntax, words};
 
 const MAX_NESTING: usize = 32;
 const MAX_FOLDERS: usize = 16;
@@ -52,11 +51,9 @@ impl Walker {
     pub fn script(&mut self, script: &str) -> Outcome {
         self.depth += 1;
         if self.depth > MAX_NESTING {
-            return Err("it is nested too deeply".into());
+            return Err(syntax::TOO_DEEP.into());
         }
-        let program = Parser::new(script.as_bytes(), &ParserOptions::default())
-            .parse_program()
-            .map_err(|error| error.to_string())?;
+        let program = syntax::parse(script)?;
         program.complete_commands.iter().try_for_each(|list| self.list(list))?;
         self.depth -= 1;
         Ok(())

@@ -14,6 +14,7 @@ pub struct Word {
 
 /// Reads a word, or a here-document's body. Also returns the commands that expanding it would run.
 pub fn read(source: &str, here_document: bool) -> Result<(Word, Vec<String>), String> {
+    crate::syntax::check_word(source)?;
     let parse = if here_document { word::parse_heredoc } else { word::parse };
     let (mut word, mut commands) = (Word { literal: true, ..Word::default() }, Vec::new());
     add(
