@@ -28,7 +28,7 @@ lint: setup $(TOOLS)/bin/componentize-py
 	cargo clippy --locked -p launcher --test agents -- -D warnings
 	cargo clippy --locked --workspace --exclude launcher --target wasm32-wasip2 -- -D warnings
 	cargo fmt --check --manifest-path tests/fuzz/Cargo.toml
-	CUSTOM_LIBFUZZER_PATH=libunused.a cargo clippy --locked --manifest-path tests/fuzz/Cargo.toml --target-dir $${CARGO_TARGET_DIR:-target} -- -D warnings
+	CUSTOM_LIBFUZZER_PATH=./libunused.a cargo clippy --locked --manifest-path tests/fuzz/Cargo.toml --target-dir $${CARGO_TARGET_DIR:-target} -- -D warnings
 	$(PYTHON_BIN)/ruff check --no-cache examples
 	$(PYTHON_BIN)/ruff format --no-cache --check examples
 	rm -rf $(TOOLS)/bindings
@@ -65,7 +65,7 @@ bench: setup $(TOOLS)/peers/installed
 # One archive: the binary, its licence, completions and man page.
 dist: build
 	@target=$${CARGO_TARGET_DIR:-target} && binary=$$target/release/launcher && \
-	name=$$($$binary --version | tr ' ' -)-$$(uname -m)-linux && folder=$$target/dist/$$name && \
+	name=$$($$binary --version | tr ' ' -)-$$(uname -m)-$$(uname -s | tr A-Z a-z) && folder=$$target/dist/$$name && \
 	rm -rf $$folder && mkdir -p $$folder/completions && cp $$binary LICENSE README.md CHANGELOG.md $$folder && \
 	for shell in bash zsh fish; do $$binary completions $$shell > $$folder/completions/launcher.$$shell || exit; done && \
 	$$binary completions --man > $$folder/launcher.1 && \

@@ -52,8 +52,6 @@ mod sameness;
 #[cfg(unix)]
 mod sandbox;
 #[cfg(unix)]
-mod soak;
-#[cfg(unix)]
 mod turns;
 #[cfg(unix)]
 mod validate;

@@ -119,3 +119,9 @@ fn a_launch_that_never_happened_gives_the_systems_reason() {
     }
     assert!(home.events("spawn").is_empty());
 }
+
+#[test]
+fn a_program_starts_with_a_broken_pipe_fatal_as_it_would_from_a_shell() {
+    let home = Home::with_script("sh -c 'kill -PIPE $$; echo survived'; echo $?");
+    assert_eq!(home.cli("fake", "hi", &[]).finish().success(), "141\n");
+}

@@ -150,6 +150,16 @@ fn validate_passes_its_own_scenarios() {
 }
 
 #[test]
+fn a_plugin_that_never_returns_is_stopped() {
+    let home = Home::new();
+    home.write("work/harness.config.json", r#"{"launcher":{"redirectGuard":true}}"#);
+    home.run(&["trust", "--yes"]).success();
+    let command = format!("echo {}x{} > file", "${a[".repeat(20), "]}".repeat(20));
+    let call = json!({ "hook_event_name": "PreToolUse", "tool_name": "Bash", "tool_input": { "command": command } });
+    assert_has(home.command(&["hook"]).feed(&call.to_string()).success(), "did not return within 2s");
+}
+
+#[test]
 fn a_turn_takes_no_pseudo_console() {
     let home = Home::new();
     home.cli("demo", "hi", &["--executor", "pty"]).finish().refused(&["no pty"]);

@@ -71,8 +71,11 @@ pub fn run(arguments: Arguments, common: &Common) -> Result<u8> {
         None => Ok(Plugins::new(Log::open(None, Redactor::default())?, console::warning)),
     };
     match &arguments.action {
-        // Our exit frees the plugins sooner than we could.
-        None => answer_agent(&std::mem::ManuallyDrop::new(plugins()?), arguments.role.clone()),
+        None => {
+            // Our exit frees the plugins sooner than we could.
+            let plugins = std::mem::ManuallyDrop::new(plugins()?);
+            answer_agent(&plugins, arguments.role.clone()).inspect(|_| drop(plugins.log.flush()))
+        }
         Some(Action::Install { registration, undo }) => register(common, registration, !undo),
         Some(Action::Uninstall(registration)) => register(common, registration, false),
         Some(Action::List) => list(&plugins()?, common.json),

@@ -9,7 +9,7 @@ use wasmtime::{Config, Engine};
 
 use crate::process;
 
-pub const TICK: Duration = Duration::from_millis(100);
+const TICK: Duration = Duration::from_millis(100);
 
 pub static ENGINE: LazyLock<Engine> = LazyLock::new(|| {
     let mut config = Config::new();

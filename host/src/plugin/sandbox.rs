@@ -6,18 +6,19 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use wasmtime::component::{Component, HasSelf, InstancePre, Linker, Resource, ResourceTable};
-use wasmtime::{Store, StoreLimits, StoreLimitsBuilder, Trap};
+use wasmtime::{Store, StoreLimits, StoreLimitsBuilder, Trap, UpdateDeadline};
 use wasmtime_wasi::p2::DynPollable;
 use wasmtime_wasi::p2::bindings::clocks::monotonic_clock;
 use wasmtime_wasi::p2::pipe::MemoryOutputPipe;
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 
-use super::engine::{self, ENGINE, TICK};
+use super::engine::{self, ENGINE};
 use super::wit::questions::{self, Unanswered};
 use crate::config::{Grants, folders};
-use crate::{files, text};
+use crate::{files, process, text};
 
 /// Hundreds of times what the largest event takes, and short enough that a loop is soon reported.
+/// It counts processor time, so that a busy machine is not taken for a faulty plugin.
 const CALL_DEADLINE: Duration = Duration::from_secs(2);
 /// Room for the largest event, its parsed form and a copy.
 const MAX_MEMORY_BYTES: usize = 256 << 20;
@@ -31,6 +32,8 @@ pub struct Sandbox {
     /// Kept only to explain a fault, since a panic's message goes there.
     stderr: MemoryOutputPipe,
     grants: Grants,
+    /// The thread's processor time at the present call's first tick.
+    busy_since: Option<Duration>,
 }
 
 pub fn link(component: &Component) -> wasmtime::Result<InstancePre<Sandbox>> {
@@ -79,9 +82,16 @@ pub fn store(grants: &Grants) -> Store<Sandbox> {
     let limits = limits.trap_on_grow_failure(true).build();
     let mut resources = ResourceTable::new();
     resources.set_max_capacity(1000);
-    let mut store =
-        Store::new(&ENGINE, Sandbox { wasi: wasi.build(), resources, limits, stderr, grants: grants.clone() });
+    let mut store = Store::new(
+        &ENGINE,
+        Sandbox { wasi: wasi.build(), resources, limits, stderr, grants: grants.clone(), busy_since: None },
+    );
     store.limiter(|sandbox| &mut sandbox.limits);
+    store.epoch_deadline_callback(|mut store| {
+        let now = process::thread_time();
+        let busy = now - *store.data_mut().busy_since.get_or_insert(now);
+        Ok(if busy < CALL_DEADLINE { UpdateDeadline::Continue(1) } else { UpdateDeadline::Interrupt })
+    });
     store.set_hostcall_fuel(MAX_RETURNED_BYTES);
     store
 }
@@ -91,7 +101,8 @@ pub fn call<T>(
     store: &mut Store<Sandbox>,
     call: impl FnOnce(&mut Store<Sandbox>) -> wasmtime::Result<T>,
 ) -> Result<T, String> {
-    store.set_epoch_deadline(CALL_DEADLINE.div_duration_f64(TICK) as u64);
+    store.data_mut().busy_since = None;
+    store.set_epoch_deadline(1);
     engine::timed(|| call(store)).map_err(|error| {
         let cause = error.root_cause().to_string();
         let said = store.data().stderr.contents();

@@ -19,7 +19,7 @@ pub use identity::{Identity, Pid, Presence, Recorded};
 #[cfg(target_os = "linux")]
 pub use platform::system::{confine, confine_by_mounts, confinement_obstacle};
 use platform::{Endpoint, Stdio, Tree};
-pub use platform::{Interrupts, Supervisor, TERMINAL, address_space_is_limited, local, shell, supervise};
+pub use platform::{Interrupts, Supervisor, TERMINAL, address_space_is_limited, local, shell, supervise, thread_time};
 pub use program::{Happening, Program};
 pub use run::{Finished, run, run_aloud};
 pub use scratch::Scratch;

@@ -35,7 +35,7 @@ pub unsafe fn spawn(become_program: &dyn Fn() -> io::Result<()>) -> io::Result<P
     let become_program: &'static (dyn Fn() -> io::Result<()> + Sync) = unsafe { std::mem::transmute(become_program) };
     // The library brings the error back. Its own exec is never reached.
     // SAFETY: with one thread, a fork may do anything.
-    let child = unsafe { std::process::Command::new("/").pre_exec(become_program) }.spawn()?;
+    let child = unsafe { std::process::Command::new("/").pre_exec(become_program).spawn() }?;
     Pid::try_from(i64::from(child.id())).map_err(io::Error::other)
 }
 

@@ -39,6 +39,11 @@ pub fn address_space_is_limited() -> bool {
     process::getrlimit(process::Resource::As).current.is_some()
 }
 
+/// The processor time that this thread has used.
+pub fn thread_time() -> std::time::Duration {
+    rustix::time::clock_gettime(rustix::time::ClockId::ThreadCPUTime).try_into().unwrap_or_default()
+}
+
 /// A line for the system's shell.
 pub fn shell(line: &str) -> Command {
     Command { program: "sh".into(), arguments: vec!["-c".into(), line.into()], ..Command::default() }

@@ -17,7 +17,7 @@ use std::path::Path;
 
 pub use endpoint::{Endpoint, Stdio};
 pub use interrupts::Interrupts;
-pub use system::signal;
+pub use system::{signal, thread_time};
 pub use tree::{Supervisor, Tree, supervise};
 use windows_sys::Win32::Foundation::{
     ERROR_BAD_EXE_FORMAT, HANDLE, HANDLE_FLAG_INHERIT, INVALID_HANDLE_VALUE, SetHandleInformation,

@@ -9,8 +9,9 @@ use windows_sys::Win32::System::Diagnostics::ToolHelp::{
     CreateToolhelp32Snapshot, PROCESSENTRY32W, Process32FirstW, Process32NextW, TH32CS_SNAPPROCESS,
 };
 use windows_sys::Win32::System::Threading::{
-    GetExitCodeProcess, GetProcessTimes, INFINITE, OpenProcess, PROCESS_QUERY_LIMITED_INFORMATION,
-    PROCESS_SUSPEND_RESUME, PROCESS_SYNCHRONIZE, PROCESS_TERMINATE, TerminateProcess, WaitForSingleObject,
+    GetCurrentThread, GetExitCodeProcess, GetProcessTimes, GetThreadTimes, INFINITE, OpenProcess,
+    PROCESS_QUERY_LIMITED_INFORMATION, PROCESS_SUSPEND_RESUME, PROCESS_SYNCHRONIZE, PROCESS_TERMINATE,
+    TerminateProcess, WaitForSingleObject,
 };
 
 use super::{interrupts, owned};
@@ -43,7 +44,7 @@ impl Handle {
         // SAFETY: the handle is open, and the call only fills in the times.
         let known = unsafe { GetProcessTimes(self.0.as_raw_handle(), created, exited, kernel, user) } != 0;
         // The start is a time of day, so no other boot has it.
-        let started = u64::from(created.dwHighDateTime) << 32 | u64::from(created.dwLowDateTime);
+        let started = ticks(created);
         known.then_some(Identity { pid: self.1, started, boot: 0 })
     }
 
@@ -77,6 +78,20 @@ impl Handle {
             }
         }
     }
+}
+
+/// In tenths of a microsecond.
+fn ticks(time: &FILETIME) -> u64 {
+    u64::from(time.dwHighDateTime) << 32 | u64::from(time.dwLowDateTime)
+}
+
+/// The processor time that this thread has used.
+pub fn thread_time() -> Duration {
+    let mut times = [FILETIME::default(); 4];
+    let [created, exited, kernel, user] = &mut times;
+    // SAFETY: the call only fills in the times.
+    unsafe { GetThreadTimes(GetCurrentThread(), created, exited, kernel, user) };
+    Duration::from_nanos((ticks(kernel) + ticks(user)) * 100)
 }
 
 /// Signals a process only if it is still the one meant.

@@ -1,5 +1,8 @@
 //! Many turns at once on one state folder and one log, while some are killed or cancelled.
 
+#[path = "../support/mod.rs"]
+mod support;
+
 use std::fs;
 use std::path::Path;
 use std::time::Duration;
