@@ -60,7 +60,7 @@ fuzz:
 	tests/fuzz/run $(or $(SECONDS),180) $(ONLY)
 
 bench: setup $(TOOLS)/peers/installed
-	PATH="$(TOOLS)/peers/bin:$(TOOLS)/peers/npm/node_modules/.bin:$$PATH" cargo bench --locked -p launcher --bench peers -- $(ONLY)
+	@PATH="$(TOOLS)/peers/bin:$(TOOLS)/peers/npm/node_modules/.bin:$$PATH" cargo bench --locked -p launcher --bench peers -- $(ONLY)
 
 # One archive: the binary, its licence, completions and man page.
 dist: build

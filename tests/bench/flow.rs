@@ -4,6 +4,8 @@ use std::fs::File;
 use std::io::Write;
 use std::time::Instant;
 
+use sha2::{Digest, Sha256};
+
 use crate::measure::{limit, median_ms, once};
 use crate::support::*;
 
@@ -31,9 +33,14 @@ pub fn run() {
             began.elapsed()
         })
     };
+    // Once for the whole run.
+    let hashing = timed(&mut || {
+        let mut binary = std::io::BufReader::with_capacity(256 << 10, File::open(LAUNCHER).unwrap());
+        std::io::copy(&mut binary, &mut Sha256::new()).unwrap();
+    }) / STAGES as f64;
     let mut file = File::create(home.path("work/synced")).unwrap();
     let syncs = 2.0 * timed(&mut || file.write_all(&[0; 500]).and_then(|()| file.sync_data()).unwrap());
     let program = median_ms(21, || once(&mut home.program("/bin/echo")).time);
-    let label = format!("Flow: a stage, apart from syncs ({syncs:.1} ms) and its program");
-    limit(&label, whole - syncs - program, 10.0, "ms");
+    let label = format!("Flow: a stage, apart from hashing ({hashing:.1} ms), syncs ({syncs:.1} ms) and its program");
+    limit(&label, whole - hashing - syncs - program, 10.0, "ms");
 }

@@ -1,4 +1,4 @@
-//! Plain output that nobody is looking at. It is drawn later, without the lines that will have scrolled away by then.
+//! Output that nobody is looking at. It is drawn later and in bulk, without the lines that will have scrolled away.
 
 use memchr::memmem;
 
@@ -6,41 +6,52 @@ use super::Model;
 use super::model::SCROLLBACK_ROWS;
 
 const ESC: u8 = 0x1b;
+/// Enough frames for the screen to stay in the processor's cache while they are drawn.
+const DRAWN_AT_BYTES: usize = 32 << 10;
 /// Many times what a screen and its history hold.
 const THINNED_AT_BYTES: usize = 512 << 10;
 
 #[derive(Default)]
-pub struct Backlog(Vec<u8>);
+pub struct Backlog {
+    bytes: Vec<u8>,
+    /// Whether it does more than write lines, so that none of it can be skipped.
+    moves: bool,
+}
 
 impl Backlog {
-    /// Takes whole sequences of output, unless they do more than write lines.
+    /// Takes whole sequences of output, unless they may need an answer.
     pub fn take(&mut self, model: &mut Model, bytes: &[u8]) -> bool {
         if !is_plain(bytes) {
-            return false;
+            if may_ask(bytes) {
+                return false;
+            }
+            self.moves = true;
         }
-        self.0.extend_from_slice(bytes);
-        if self.0.len() >= THINNED_AT_BYTES {
-            self.thin(model);
+        self.bytes.extend_from_slice(bytes);
+        match self.bytes.len() {
+            DRAWN_AT_BYTES.. if self.moves => self.draw(model),
+            THINNED_AT_BYTES.. => self.thin(model),
+            _ => {}
         }
         true
     }
 
     /// Brings the model up to date.
     pub fn draw(&mut self, model: &mut Model) {
-        model.feed(&std::mem::take(&mut self.0));
+        model.feed(&std::mem::take(self).bytes);
     }
 
     fn thin(&mut self, model: &mut Model) {
         let rows = usize::from(model.size().1);
         // The first lines take the cursor to where it scrolls. The last fill the screen and its history.
-        let first = memmem::find_iter(&self.0, "\r\n").nth(rows);
-        let last = memmem::rfind_iter(&self.0, "\r\n").nth(rows + SCROLLBACK_ROWS);
-        let Some((first, last)) = first.zip(last).filter(|(first, last)| first < last && *last > self.0.len() / 2)
+        let first = memmem::find_iter(&self.bytes, "\r\n").nth(rows);
+        let last = memmem::rfind_iter(&self.bytes, "\r\n").nth(rows + SCROLLBACK_ROWS);
+        let Some((first, last)) = first.zip(last).filter(|(first, last)| first < last && *last > self.bytes.len() / 2)
         else {
             return self.draw(model);
         };
-        model.feed(&self.0[..first + 2]);
-        let (screen, between) = (model.screen(), &self.0[first + 2..last + 2]);
+        model.feed(&self.bytes[..first + 2]);
+        let (screen, between) = (model.screen(), &self.bytes[first + 2..last + 2]);
         // Below a scrolling region a line stays where it is, and the next is written over it.
         let fresh_row = screen.rows(0, model.size().0).nth(screen.cursor_position().0.into());
         if fresh_row.is_some_and(|row| row.is_empty()) {
@@ -50,8 +61,14 @@ impl Backlog {
         } else {
             model.feed(between);
         }
-        self.0.drain(..last + 2);
+        self.bytes.drain(..last + 2);
     }
+}
+
+/// Anything but a control sequence that only draws or sets a mode.
+fn may_ask(bytes: &[u8]) -> bool {
+    let last = |at: usize| bytes[at + 1..].strip_prefix(b"[")?.iter().find(|byte| !(0x20..0x40).contains(*byte));
+    memchr::memchr_iter(ESC, bytes).any(|at| last(at).is_none_or(|last| !b"ABCDEFGHJKLMPSTXdfhlmr@".contains(last)))
 }
 
 fn is_reset(bytes: &[u8]) -> bool {
@@ -101,16 +118,28 @@ mod tests {
             let output = lines(100) + "\x1b[7m" + &lines(THINNED_AT_BYTES / 2);
             eager.feed([setting, &output].concat().as_bytes());
             lazy.feed(setting.as_bytes());
-            assert!(backlog.take(&mut lazy, output.as_bytes()) && backlog.0.len() < THINNED_AT_BYTES / 2);
+            assert!(backlog.take(&mut lazy, output.as_bytes()) && backlog.bytes.len() < THINNED_AT_BYTES / 2);
             backlog.draw(&mut lazy);
             assert_eq!((lazy.dump(), lazy.text(true)), (eager.dump(), eager.text(true)), "{setting:?}");
         }
     }
 
     #[test]
-    fn output_that_asks_or_moves_is_not_put_off() {
-        for output in ["\x1b[6n", "\x1b[H", "\x1b[>4;2m", "\x1b]0;title\x07", "\x0e", "\x1b[1"] {
+    fn a_query_is_never_put_off() {
+        for output in
+            ["a\x1b[6n", "\x1b[c", "\x1b[?2026$p", "\x1b[?u", "\x1b[>q", "\x1b[18t", "\x1b]11;?\x07", "\x1b[1"]
+        {
             assert!(!Backlog::default().take(&mut Model::new((20, 6)), output.as_bytes()), "{output:?}");
         }
+    }
+
+    #[test]
+    fn nothing_is_skipped_of_output_that_moves() {
+        let (mut backlog, mut model) = (Backlog::default(), Model::new((20, 6)));
+        let lines = "line\r\n".repeat(THINNED_AT_BYTES / 5);
+        assert!(backlog.take(&mut model, ["a\r\n".repeat(50), "\x1b[?2004h".into()].concat().as_bytes()));
+        assert!(backlog.take(&mut model, lines.as_bytes()));
+        backlog.draw(&mut model);
+        assert!(model.screen().bracketed_paste());
     }
 }
