@@ -192,17 +192,9 @@ impl<'a> Trial<'a> {
         if matches!(event, hook::Event::BeforeTool(_)) && !hook.guards(&settings)? {
             return Ok(Vec::new());
         }
+        // On Windows a path resolves only with its drive.
+        let project = crate::files::with_slashes(&std::path::absolute("/project").unwrap_or_default());
         let (session_id, session_folder) = ("session".into(), "/session".into());
-        hook.handle(
-            event,
-            &hook::Context {
-                session_id,
-                role,
-                cwd: "/project".into(),
-                project: "/project".into(),
-                session_folder,
-                settings,
-            },
-        )
+        hook.handle(event, &hook::Context { session_id, role, cwd: project.clone(), project, session_folder, settings })
     }
 }
