@@ -24,7 +24,14 @@ pub struct Survey {
 pub fn survey(command: &str, cwd: &str) -> Result<Survey, String> {
     let mut walker = walk::Walker::new(cwd);
     walker.script(command)?;
-    Ok(walker.survey)
+    Ok(Survey { writes: distinct(walker.survey.writes), runs: distinct(walker.survey.runs) })
+}
+
+/// Each costs a guard a question to the host.
+fn distinct<T: Clone + Ord>(mut items: Vec<T>) -> Vec<T> {
+    let mut seen = std::collections::BTreeSet::new();
+    items.retain(|item| seen.insert(item.clone()));
+    items
 }
 
 impl Word {
