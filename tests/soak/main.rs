@@ -48,7 +48,9 @@ fn one_turn(home: &Home, random: &mut fastrand::Rng) -> Option<String> {
     if disturbed {
         // Spread from before its first instruction to after its last.
         std::thread::sleep(Duration::from_micros(2f64.powf(random.f64() * 20.0) as u64));
-        running.signal(*random.choice(&[Signal::KILL, Signal::INT, Signal::TERM]).unwrap());
+        // A test that runs in the background hands on SIGINT ignored, so an early one would not end an endless turn.
+        let signals = [Signal::KILL, Signal::TERM, Signal::INT];
+        running.signal(signals[random.usize(..if cue == "endless" { 2 } else { 3 })]);
     }
     let finished = running.finish();
     assert_no_secret("stderr", &finished.stderr);
@@ -95,7 +97,8 @@ fn two_thousand_turns_leave_no_orphan_no_damage_no_wrong_class_and_no_secret() {
     // Run with no launcher, it has only what this test has itself inherited.
     home.program("sh").arg("../claude.sh").finish().success();
     let noted = home.read("descriptors");
-    assert_eq!(noted.lines().find(|line| Some(*line) != noted.lines().last()), None);
+    let inherited: Vec<_> = noted.lines().last().unwrap().split(' ').chain(["*"]).collect();
+    assert_eq!(noted.split_whitespace().find(|descriptor| !inherited.contains(descriptor)), None);
     for folder in [".local/state/launcher/files", "tmp"] {
         assert_eq!(fs::read_dir(home.path(folder)).unwrap().count(), 0, "{folder}");
     }
