@@ -30,3 +30,5 @@ mod config;
 mod error;
 mod files;
 mod text;
+#[cfg(windows)]
+mod windows;

@@ -39,8 +39,7 @@ pub fn build(folder: &Path) -> Result<PathBuf> {
 
 /// Returns its stdout. Its stderr is the author's to read.
 fn run(folder: &Path, program: &str, arguments: &[&str], hint: &str) -> Result<String> {
-    let arguments = arguments.iter().map(|&argument| argument.into()).collect();
-    let command = Command { program: program.into(), arguments, cwd: folder.into(), ..Command::default() };
+    let command = Command::new(program, arguments, folder);
     process::locate(&command).map_err(|_| Error::failed(format!("cannot find {program}")).hint("install it"))?;
     let show = |bytes: &[u8]| drop(io::stderr().write_all(bytes));
     let finished = process::run_aloud(&mut Waiter::new()?, &command, "", BUILD_TIMEOUT, show)?;

@@ -32,6 +32,12 @@ pub struct Settings {
     pub looping: Option<Recorded>,
 }
 
+impl Settings {
+    pub fn is_looping(&self) -> bool {
+        self.looping.and_then(Recorded::alive).is_some()
+    }
+}
+
 impl Default for Settings {
     fn default() -> Self {
         Self { slots: 2, paused_since: None, paused_for: Duration::ZERO, looping: None }

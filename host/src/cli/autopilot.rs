@@ -142,9 +142,9 @@ pub fn run(Arguments { action }: Arguments, common: &Common) -> Result<u8> {
     let show_item = |id, text: String| common.show(&to_json(&queue, &queue.item(id)?), text);
     let show_queue = |text| {
         let settings = queue.settings()?;
-        let looping = settings.looping.is_some_and(|process| process.alive().is_some());
+
         common.show(
-            &json!({ "looping": looping, "paused": settings.paused_since.is_some(), "slots": settings.slots }),
+            &json!({ "looping": settings.is_looping(), "paused": settings.paused_since.is_some(), "slots": settings.slots }),
             text,
         )
     };

@@ -65,8 +65,8 @@ pub fn status(queue: &Queue, json: bool, watch: bool) -> Result<()> {
     loop {
         let items = queue.all()?.into_iter().map(|item| truly(queue, item)).collect::<Result<Vec<_>>>()?;
         let settings = queue.settings()?;
-        let looping = settings.looping.is_some_and(|process| process.alive().is_some());
-        let note = match (settings.paused_since, looping) {
+
+        let note = match (settings.paused_since, settings.is_looping()) {
             (Some(_), _) => "paused: `launcher autopilot resume` goes on".to_owned(),
             (None, true) => format!("the loop is running, with {}", text::counted(settings.slots, "slot", "slots")),
             (None, false) => "no loop is running: `launcher autopilot run` starts one".to_owned(),

@@ -2,7 +2,6 @@
 
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, Write};
-use std::os::windows::ffi::OsStrExt;
 use std::os::windows::io::AsRawHandle;
 use std::path::Path;
 use std::ptr;
@@ -17,6 +16,8 @@ use windows_sys::Win32::Storage::FileSystem::{
 };
 use windows_sys::Win32::System::IO::OVERLAPPED;
 use windows_sys::core::w;
+
+use crate::windows::{checked, wide};
 
 /// Options that create a file. It is as private as its folder.
 pub fn private_file() -> OpenOptions {
@@ -41,7 +42,7 @@ pub fn is_executable(path: &Path) -> bool {
 /// Takes a file or folder away from everyone but its owner, the administrators and the system.
 pub fn make_private(path: &Path) -> io::Result<()> {
     let rights = w!("D:P(A;OICI;FA;;;OW)(A;OICI;FA;;;BA)(A;OICI;FA;;;SY)");
-    let (path, mut descriptor) = (path.as_os_str().encode_wide().chain([0]).collect::<Vec<_>>(), ptr::null_mut());
+    let (path, mut descriptor) = (wide(path), ptr::null_mut());
     // SAFETY: the strings outlive the calls, and the descriptor is freed once, after its use.
     unsafe {
         ConvertStringSecurityDescriptorToSecurityDescriptorW(rights, SDDL_REVISION_1, &mut descriptor, ptr::null_mut());
@@ -69,10 +70,6 @@ pub fn raw_stdout() -> impl Write {
 /// Each user has a temporary folder of their own.
 pub fn belongs_to_another(_path: &Path) -> bool {
     false
-}
-
-fn checked(succeeded: i32) -> io::Result<()> {
-    if succeeded == 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
 }
 
 /// A lock keeps readers from the bytes that it covers, so ours covers one that no file reaches.

@@ -134,7 +134,7 @@ fn dispatch(order: &Order) -> Option<Report> {
     // An agent can read its parent's environment, so that holds no more than the agent's own, and where our files are.
     let listed = order.recipient.variables.iter().cloned().chain(["HOME", "XDG_CONFIG_HOME"].map(String::from));
     let inherit_only = order.recipient.origin.is_none().then(|| listed.collect());
-    let command = Command { variables, inherit_only, ..Command::of_self(&[STAGE_COMMAND], &order.folder) };
+    let command = Command { variables, inherit_only, ..Command::new(process::SELF, &[STAGE_COMMAND], &order.folder) };
     let input = serde_json::to_string(order).ok()?;
     let finished = process::run(&mut Waiter::new().ok()?, &command, &input, order.timeout + REPORT_GRACE).ok()?;
     serde_json::from_str(&finished.stdout).ok()

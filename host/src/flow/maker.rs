@@ -44,15 +44,8 @@ impl Maker<'_> {
             }
             Source::GitDiff(revision) => {
                 let arguments =
-                    ["diff", "--no-ext-diff", "--no-textconv", "--no-color", "--end-of-options", revision, "--"]
-                        .map(String::from)
-                        .into();
-                let command = Command {
-                    program: "git".into(),
-                    arguments,
-                    cwd: std::env::current_dir().unwrap_or_default(),
-                    ..Command::default()
-                };
+                    ["diff", "--no-ext-diff", "--no-textconv", "--no-color", "--end-of-options", revision, "--"];
+                let command = Command::new("git", &arguments, &std::env::current_dir().unwrap_or_default());
                 let diff = process::run(&mut Waiter::new()?, &command, "", Duration::from_secs(60))?;
                 match diff.stdout_bytes {
                     _ if !diff.succeeded() => {

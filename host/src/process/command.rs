@@ -31,9 +31,9 @@ pub struct Command {
 }
 
 impl Command {
-    pub fn of_self(arguments: &[&str], cwd: &Path) -> Self {
+    pub fn new(program: &str, arguments: &[&str], cwd: &Path) -> Self {
         Self {
-            program: SELF.into(),
+            program: program.into(),
             arguments: arguments.iter().map(|&argument| argument.into()).collect(),
             cwd: cwd.into(),
             ..Self::default()

@@ -4,8 +4,8 @@ use memchr::memmem;
 
 use super::Model;
 use super::model::SCROLLBACK_ROWS;
+use super::sequences::ESC;
 
-const ESC: u8 = 0x1b;
 /// Enough frames for the screen to stay in the processor's cache while they are drawn.
 const DRAWN_AT_BYTES: usize = 32 << 10;
 /// Many times what a screen and its history hold.

@@ -1,6 +1,6 @@
 //! Escape sequences in a program's output: keeping them whole, and keeping queries from a second terminal.
 
-const ESC: u8 = 0x1b;
+pub const ESC: u8 = 0x1b;
 /// A longer sequence, such as an image, is passed on in parts.
 const MAX_HELD_BYTES: usize = 64 << 10;
 

@@ -31,7 +31,7 @@ fn mode(stream: RawHandle) -> Option<u32> {
 
 fn set_mode(stream: RawHandle, mode: u32) -> io::Result<()> {
     // SAFETY: the call takes any value, and fails on one that is no console's handle.
-    if unsafe { SetConsoleMode(stream, mode) } == 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
+    crate::windows::checked(unsafe { SetConsoleMode(stream, mode) })
 }
 
 /// Has the console obey escape sequences. Returns whether it does.

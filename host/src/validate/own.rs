@@ -15,7 +15,7 @@ const MAX_PEAK_MEMORY_MB: u64 = 64;
 fn launcher(run: &Run, arguments: &[&str]) -> Command {
     let folder = Some(run.folder.to_string_lossy().into_owned());
     let variables = [("XDG_CONFIG_HOME".into(), folder.clone()), ("XDG_STATE_HOME".into(), folder)].into();
-    Command { variables, ..Command::of_self(arguments, &std::env::temp_dir()) }
+    Command { variables, ..Command::new(process::SELF, arguments, &std::env::temp_dir()) }
 }
 
 fn finish(run: &Run, arguments: &[&str], input: &str) -> Result<Finished> {

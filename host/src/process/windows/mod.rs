@@ -10,7 +10,6 @@ mod tree;
 
 use std::ffi::OsStr;
 use std::io;
-use std::os::windows::ffi::OsStrExt;
 use std::os::windows::io::{AsRawHandle, FromRawHandle, OwnedHandle};
 use std::os::windows::process::CommandExt;
 use std::path::Path;
@@ -25,6 +24,7 @@ use windows_sys::Win32::Foundation::{
 use windows_sys::Win32::System::Threading::DETACHED_PROCESS;
 
 use super::Command;
+use crate::windows::{checked, wide};
 
 /// The `--executor` that gives a program a terminal.
 pub const TERMINAL: &str = "conpty";
@@ -78,18 +78,10 @@ fn keep_own_streams() {
     }
 }
 
-fn checked(succeeded: i32) -> io::Result<()> {
-    if succeeded == 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
-}
-
 /// # Safety
 /// The handle must be new, or say that its call failed.
 unsafe fn owned(handle: HANDLE) -> io::Result<OwnedHandle> {
     checked((!handle.is_null() && handle != INVALID_HANDLE_VALUE).into())?;
     // SAFETY: nothing else owns it.
     Ok(unsafe { OwnedHandle::from_raw_handle(handle) })
-}
-
-fn wide(text: impl AsRef<OsStr>) -> Vec<u16> {
-    text.as_ref().encode_wide().chain([0]).collect()
 }
