@@ -55,6 +55,12 @@ impl Rig {
         Self::at(vendor, &stub.url.clone(), stub)
     }
 
+    /// The same agent, talking to a scripted model.
+    pub fn scripted(self, script: impl Fn(&ModelRequest) -> Reply + Send + Sync + 'static) -> (Self, Model) {
+        let model = Model::start(script);
+        (Self::at(self.vendor, &model.url, self.stub), model)
+    }
+
     pub fn at(vendor: &'static str, url: &str, stub: Stub) -> Self {
         assert!(
             std::env::var_os("LAUNCHER_OFFLINE").is_some(),

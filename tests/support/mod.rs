@@ -6,6 +6,7 @@
 mod flow;
 mod guests;
 mod live;
+mod model;
 mod process;
 mod queue;
 mod stub;
@@ -21,7 +22,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 #[allow(unused_imports)]
-pub use self::{guests::*, live::*, process::*, queue::*, stub::*, system::*};
+pub use self::{guests::*, live::*, model::*, process::*, queue::*, stub::*, system::*};
 use serde_json::Value;
 use tempfile::TempDir;
 #[cfg(unix)]

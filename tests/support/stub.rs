@@ -33,8 +33,13 @@ impl Stub {
 
 /// Reads one HTTP request, and returns its head.
 pub fn read_request(connection: &mut impl BufRead) -> String {
+    read_head_and_body(connection).0
+}
+
+pub fn read_head_and_body(connection: &mut impl BufRead) -> (String, Vec<u8>) {
     let head: Vec<String> = connection.lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
-    let length = head.iter().find_map(|line| line.strip_prefix("content-length: "));
-    let _ = connection.read_exact(&mut vec![0; length.map_or(0, |length| length.parse().unwrap())]);
-    head.join("\n")
+    let length = head.iter().find_map(|line| line.to_lowercase().strip_prefix("content-length: ")?.parse().ok());
+    let mut body = vec![0; length.unwrap_or(0)];
+    let _ = connection.read_exact(&mut body);
+    (head.join("\n"), body)
 }

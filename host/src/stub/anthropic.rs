@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::script::{Call, Conversation, Ending, Failure};
-use super::{INPUT_TOKENS, Message, OUTPUT_TOKENS, Protocol, event, items, own_text};
+use super::{CACHED_TOKENS, INPUT_TOKENS, Message, OUTPUT_TOKENS, Protocol, event, items, own_text};
 
 pub struct Messages;
 
@@ -89,6 +89,7 @@ impl Protocol for Messages {
         let content = match &message.call {
             Some(Call::Shell(command)) => tool("Bash", json!({ "command": command })),
             Some(Call::Write { path, content }) => tool("Write", json!({ "file_path": path, "content": content })),
+            Some(Call::Named { name, input }) => tool(name, input.clone()),
             None if message.text.is_empty() => json!([]),
             None => json!([{ "type": "text", "text": message.text }]),
         };
@@ -101,7 +102,10 @@ impl Protocol for Messages {
         json!({
             "id": format!("msg_stub{}", message.id), "type": "message", "role": "assistant", "model": model, "content": content,
             "stop_reason": stop_reason, "stop_sequence": null,
-            "usage": { "input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS },
+            "usage": {
+                "input_tokens": INPUT_TOKENS - CACHED_TOKENS, "cache_read_input_tokens": CACHED_TOKENS,
+                "output_tokens": OUTPUT_TOKENS,
+            },
         })
     }
 }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::script::{Call, Conversation, Ending, Failure};
-use super::{INPUT_TOKENS, Message, OUTPUT_TOKENS, Protocol, event, items, own_text};
+use super::{CACHED_TOKENS, INPUT_TOKENS, Message, OUTPUT_TOKENS, Protocol, REASONING_TOKENS, event, items, own_text};
 
 pub struct Completions;
 
@@ -96,6 +96,7 @@ impl Protocol for Completions {
             let (name, arguments) = match call {
                 Call::Shell(command) => ("bash", json!({ "command": command, "description": "Run the command" })),
                 Call::Write { path, content } => ("write", json!({ "filePath": path, "content": content })),
+                Call::Named { name, input } => (name.as_str(), input.clone()),
             };
             let function = json!({ "name": name, "arguments": arguments.to_string() });
             reply["tool_calls"] = json!([{ "index": 0, "id": format!("call_stub{}", message.id), "type": "function", "function": function }]);
@@ -111,7 +112,11 @@ impl Protocol for Completions {
         json!({
             "id": "chatcmpl-stub", "object": "chat.completion", "created": 0, "model": model,
             "choices": [{ "index": 0, "message": reply, "finish_reason": finish_reason }],
-            "usage": { "prompt_tokens": INPUT_TOKENS, "completion_tokens": OUTPUT_TOKENS, "total_tokens": INPUT_TOKENS + OUTPUT_TOKENS },
+            "usage": {
+                "prompt_tokens": INPUT_TOKENS, "completion_tokens": OUTPUT_TOKENS, "total_tokens": INPUT_TOKENS + OUTPUT_TOKENS,
+                "prompt_tokens_details": { "cached_tokens": CACHED_TOKENS },
+                "completion_tokens_details": { "reasoning_tokens": REASONING_TOKENS },
+            },
         })
     }
 }

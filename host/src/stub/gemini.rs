@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::script::{Call, Conversation, Ending, Failure};
-use super::{INPUT_TOKENS, Message, OUTPUT_TOKENS, Protocol, event, items, own_text};
+use super::{CACHED_TOKENS, INPUT_TOKENS, Message, OUTPUT_TOKENS, Protocol, REASONING_TOKENS, event, items, own_text};
 
 pub struct Gemini;
 
@@ -91,6 +91,7 @@ impl Protocol for Gemini {
         let part = match &message.call {
             Some(Call::Shell(command)) => call("run_shell_command", json!({ "command": command })),
             Some(Call::Write { path, content }) => call("write_file", json!({ "file_path": path, "content": content })),
+            Some(Call::Named { name, input }) => call(name, input.clone()),
             None => json!({ "text": message.text }),
         };
         let finish_reason = match message.ending {
@@ -100,7 +101,11 @@ impl Protocol for Gemini {
         };
         json!({
             "candidates": [{ "content": { "role": "model", "parts": [part] }, "finishReason": finish_reason, "index": 0 }],
-            "usageMetadata": { "promptTokenCount": INPUT_TOKENS, "candidatesTokenCount": OUTPUT_TOKENS, "totalTokenCount": INPUT_TOKENS + OUTPUT_TOKENS },
+            "usageMetadata": {
+                "promptTokenCount": INPUT_TOKENS, "cachedContentTokenCount": CACHED_TOKENS,
+                "candidatesTokenCount": OUTPUT_TOKENS - REASONING_TOKENS, "thoughtsTokenCount": REASONING_TOKENS,
+                "totalTokenCount": INPUT_TOKENS + OUTPUT_TOKENS,
+            },
             "modelVersion": model, "responseId": format!("stub{}", message.id),
         })
     }

@@ -22,6 +22,9 @@ use crate::http::{Piece, Reply, Server};
 /// What every reply claims to have used.
 const INPUT_TOKENS: u64 = 25;
 const OUTPUT_TOKENS: u64 = 7;
+/// The parts of those that some APIs count apart, and that a careless sum therefore leaves out.
+const CACHED_TOKENS: u64 = 5;
+const REASONING_TOKENS: u64 = 2;
 
 /// One API's wire format. The parts of a stream are whole server-sent events.
 trait Protocol {
@@ -78,10 +81,15 @@ fn answer(path: &str, body: &[u8], scripts: &Scripts, record: Option<&File>) -> 
     let Ok(request) = serde_json::from_slice::<Value>(body) else {
         return document(400, &json!({ "error": { "message": "the request is not JSON" } }));
     };
-    let conversation = protocol.read(path, &request);
+    let mut conversation = protocol.read(path, &request);
     if let Some(mut record) = record {
         let entry = json!({ "path": path, "prompt": conversation.prompts.last(), "agentic": conversation.agentic, "body": request });
         let _ = record.write_all(format!("{entry}\n").as_bytes());
+    }
+    // A test's proxy chooses each reply of a longer exchange this way, whatever was said so far.
+    if let Some(cue) = request["stub"].as_str() {
+        conversation.hear(Some(format!("stub:{cue}")));
+        conversation.agentic = true;
     }
     match scripts.play(&conversation) {
         Play::Fail(failure) => {

@@ -3,7 +3,9 @@
 use serde_json::{Value, json};
 
 use super::script::{Call, Conversation, Ending, Failure};
-use super::{INPUT_TOKENS, Message, OUTPUT_TOKENS, Protocol, chat, event, items, own_text};
+use super::{
+    CACHED_TOKENS, INPUT_TOKENS, Message, OUTPUT_TOKENS, Protocol, REASONING_TOKENS, chat, event, items, own_text,
+};
 
 pub struct Responses;
 
@@ -76,6 +78,7 @@ impl Protocol for Responses {
                 "tools.apply_patch({})",
                 json!(format!("*** Begin Patch\n*** Add File: {path}\n+{content}*** End Patch\n"))
             )),
+            Some(Call::Named { name, input }) => json!([named_call(message.id, name, input)]),
             None if message.text.is_empty() => json!([]),
             None => json!([{
                 "id": "msg_stub", "type": "message", "role": "assistant", "status": "completed",
@@ -93,8 +96,23 @@ impl Protocol for Responses {
             "parallel_tool_calls": false, "tool_choice": "auto", "tools": [],
             "usage": {
                 "input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS, "total_tokens": INPUT_TOKENS + OUTPUT_TOKENS,
-                "input_tokens_details": { "cached_tokens": 0 }, "output_tokens_details": { "reasoning_tokens": 0 },
+                "input_tokens_details": { "cached_tokens": CACHED_TOKENS },
+                "output_tokens_details": { "reasoning_tokens": REASONING_TOKENS },
             },
         })
     }
+}
+
+/// A tool that takes text is a custom one. The others are functions, named `NAMESPACE.NAME` if they have a namespace.
+fn named_call(id: u64, name: &str, input: &Value) -> Value {
+    let call_id = format!("call_stub{id}");
+    if input.is_string() {
+        return json!({ "type": "custom_tool_call", "call_id": call_id, "name": name, "input": input });
+    }
+    let mut call = json!({ "type": "function_call", "call_id": call_id, "name": name, "arguments": input.to_string() });
+    if let Some((namespace, name)) = name.split_once('.') {
+        call["namespace"] = namespace.into();
+        call["name"] = name.into();
+    }
+    call
 }

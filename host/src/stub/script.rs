@@ -5,6 +5,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
+use serde_json::Value;
+
 use super::Message;
 
 pub const GREETING: &str = "Hello from the stub.";
@@ -56,7 +58,15 @@ impl Failure {
 
 pub enum Call {
     Shell(String),
-    Write { path: &'static str, content: &'static str },
+    Write {
+        path: &'static str,
+        content: &'static str,
+    },
+    /// Any tool that the agent has.
+    Named {
+        name: String,
+        input: Value,
+    },
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -147,6 +157,10 @@ impl Scripts {
                 Play::Say { message, pause: Some(Duration::from_millis(150)) }
             }
             "run" => call(Call::Shell(argument.to_owned())),
+            "call" => {
+                let (name, input) = argument.split_once(' ').unwrap_or((argument, "{}"));
+                call(Call::Named { name: name.into(), input: serde_json::from_str(input).unwrap_or_default() })
+            }
             "tool" => call(Call::Shell(format!("touch {MADE_BY_TOOL} && echo tool-ran"))),
             "write" => call(Call::Write { path: MADE_BY_TOOL, content: "written by a tool\n" }),
             _ => say(GREETING, Ending::Stop),

@@ -1,6 +1,6 @@
 //! What an adapter asks of the host in one step.
 
-use crate::{Action, Event, MAX_EVENT_BYTES, Obstacle, VendorError};
+use crate::{Action, Event, MAX_EVENT_BYTES, Obstacle, OtherEvent, VendorError};
 
 /// The actions of one step, in order.
 #[derive(Default)]
@@ -24,6 +24,22 @@ impl Actions {
     /// Tells the user something, whatever the outcome.
     pub fn warn(&mut self, message: impl Into<String>) {
         self.emit(Event::Warning(message.into()));
+    }
+
+    /// Names all that the vendor is busy with and that no started tool shows, such as subagents and background
+    /// commands. Each call replaces the last. The idle clock stops meanwhile, and what is still named when the turn
+    /// ends is reported as cut off.
+    pub fn pending(&mut self, work: impl IntoIterator<Item = impl Into<String>>) {
+        self.other("pending", work.into_iter().map(Into::into).collect::<Vec<String>>().into());
+    }
+
+    /// Says that the usage and cost of this turn leave something out, such as "the subagents' requests".
+    pub fn usage_leaves_out(&mut self, what: &str) {
+        self.other("usage_leaves_out", what.into());
+    }
+
+    fn other(&mut self, name: &str, payload: serde_json::Value) {
+        self.emit(Event::Other(OtherEvent { name: name.into(), payload: payload.to_string() }));
     }
 
     /// Writes to the program's stdin.
