@@ -28,19 +28,19 @@ pub fn printable_json(json: &str) -> Cow<'_, str> {
     safe.into()
 }
 
-/// The start of a text, printable and on one line.
-pub fn one_line(text: &str, max_chars: usize) -> String {
-    let words = text.split_whitespace().flat_map(|word| word.chars().chain([' ']));
-    let start: String = words.take(max_chars + 2).collect();
-    shortened(&printable(start.trim_end()), max_chars).into_owned()
+/// A text, printable and on one line.
+pub fn single_line(text: &str) -> String {
+    printable(&text.split_whitespace().collect::<Vec<_>>().join(" ")).into_owned()
 }
 
-/// A text cut to a length, with an ellipsis if it was longer.
-pub fn shortened(text: &str, max_chars: usize) -> Cow<'_, str> {
-    match text.char_indices().nth(max_chars) {
-        Some((end, _)) => format!("{}…", &text[..end]).into(),
-        None => text.into(),
-    }
+/// Bounds a stream that is still to be redacted. The line that is cut goes whole, since the end of a secret would not
+/// be recognised. If that is the only line, the word does.
+pub fn keep_end(bytes: &mut Vec<u8>, max_bytes: usize) {
+    let Some(excess @ 1..) = bytes.len().checked_sub(max_bytes) else { return };
+    let kept = &bytes[excess..];
+    let line_end = memchr::memchr(b'\n', kept.trim_ascii_end());
+    let cut_part = line_end.or_else(|| kept.iter().position(u8::is_ascii_whitespace)).unwrap_or(kept.len());
+    bytes.drain(..excess + cut_part);
 }
 
 /// A duration as people say it, such as `1m 30s`.
@@ -54,14 +54,6 @@ pub fn counted(count: usize, one: &str, many: &str) -> String {
     format!("{count} {}", if count == 1 { one } else { many })
 }
 
-/// A message, followed by the last few lines of what a program said.
-pub fn with_last_lines(message: String, said: &str) -> String {
-    let mut last: Vec<_> = said.lines().rev().filter(|line| !line.trim().is_empty()).take(5).collect();
-    last.reverse();
-    let last: Vec<_> = last.into_iter().map(|line| shortened(line.trim_end(), 350)).collect();
-    if last.is_empty() { message } else { format!("{message}: {}", last.join("\n")) }
-}
-
 /// A heading and its items, each printable and on a line of its own.
 pub fn list(heading: &str, items: impl IntoIterator<Item = String>) -> String {
     let lines = [heading.to_owned()].into_iter().chain(items.into_iter().map(|item| format!("  - {item}")));
@@ -70,7 +62,7 @@ pub fn list(heading: &str, items: impl IntoIterator<Item = String>) -> String {
 
 /// One line that Markdown shows as it is, also in a table.
 pub fn markdown_text(text: &str) -> String {
-    let line = one_line(text, 1000);
+    let line = single_line(text);
     let (mut safe, mut before) = (String::new(), ' ');
     for c in line.chars() {
         // An underscore inside a word means nothing, and `//` would make a link.

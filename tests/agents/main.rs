@@ -9,4 +9,5 @@ mod rig;
 mod sessions;
 #[path = "../support/mod.rs"]
 mod support;
+mod surroundings;
 mod turns;

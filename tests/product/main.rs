@@ -18,6 +18,8 @@ mod authors;
 #[cfg(unix)]
 mod autopilot;
 #[cfg(unix)]
+mod clocks;
+#[cfg(unix)]
 mod config;
 #[cfg(unix)]
 mod crashes;
@@ -51,6 +53,14 @@ mod repl;
 mod sameness;
 #[cfg(unix)]
 mod sandbox;
+#[cfg(unix)]
+mod secrets;
+#[cfg(unix)]
+mod signals;
+#[cfg(unix)]
+mod spending;
+#[cfg(unix)]
+mod stdin;
 #[cfg(unix)]
 mod turns;
 #[cfg(unix)]

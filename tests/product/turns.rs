@@ -219,9 +219,9 @@ fn retries_are_bounded_and_an_announced_long_wait_is_not_sat_out() {
     let event = r#"{"type":"error","message":"Reconnecting... waiting for network (Connection failed: error sending request)"}"#;
     let home = Home::posing_as("codex", &format!("while :; do echo '{event}'; sleep 0.05; done"));
     assert_class(&home.turn("codex", "hi", &["--retry-for", "300ms"]), "transient");
-    let result = Home::posing_as("claude", &format!("{}exec sleep 600", claude_retry(429, "rate_limit", 120_000)))
+    let result = Home::posing_as("claude", &format!("{}exec sleep 600", claude_retry(429, "rate_limit", 600_000)))
         .turn("claude", "hi", &[]);
-    assert_eq!((&result["class"], &result["retry_after_s"]), (&json!("rate_limit"), &json!(120)));
+    assert_eq!((&result["class"], &result["retry_after_s"]), (&json!("rate_limit"), &json!(600)));
 }
 
 #[test]

@@ -76,7 +76,7 @@ pub fn record_screen(redactor: &Redactor, task: &str, cases: &Path, name: &str) 
     let (dump, mut model) = (cleaned(redactor, &dump), Model::new(size));
     model.feed(dump.as_bytes());
     let shown = model.screen().contents();
-    if redactor.redact(&shown) != shown {
+    if *redactor.redact(&shown) != shown {
         return Err(Error::refused("the screen shows a secret that cannot be cut out").hint("clear it first"));
     }
     write(&path, &dump)?;

@@ -8,7 +8,6 @@ use jiff::Timestamp;
 use super::item::{Item, Spec, State};
 use crate::error::Result;
 use crate::event::Redactor;
-use crate::text;
 use crate::turn::{Agent, Class, Outcome, Request, Runner, first_to_answer};
 
 const TRANSIENT_TRIES: u32 = 3;
@@ -65,9 +64,7 @@ pub fn settle(item: &mut Item, outcome: &Outcome, redactor: &Redactor) {
             item.attempts += 1;
             item.failures += u32::from(class == Class::Transient);
             match class {
-                Class::Ok => {
-                    item.answer = Some(text::shortened(&redactor.redact(&outcome.text.to_string()), 4000).into_owned())
-                }
+                Class::Ok => item.answer = Some(redactor.redact(&outcome.text.to_string()).shortened(4000)),
                 Class::Transient if item.failures < TRANSIENT_TRIES => {
                     item.wait(after(FIRST_BACKOFF * 2u32.pow(item.failures - 1)), reason)
                 }

@@ -13,7 +13,6 @@ use crate::error::{Error, Result};
 use crate::files;
 use crate::plugin::wit::cli_adapter::Abilities;
 use crate::process::{Identity, Recorded, Waiter};
-use crate::text;
 use crate::turn::{Host, Permission, Vendor};
 
 /// Refuses what the vendor could not honour, and warns of what will not be as the user may expect.
@@ -49,7 +48,7 @@ pub fn add(queue: &Queue, host: &Host, mut spec: Spec, after: Option<i64>) -> Re
         warn("the item starts from the branch's last commit, without your uncommitted changes".into());
     }
     let first_line = spec.prompt.lines().find(|line| !line.trim().is_empty()).unwrap_or_default();
-    let title = text::one_line(&host.log.redactor.redact(first_line), 72);
+    let title = host.log.redactor.redact(first_line).one_line(72);
     let worktrees = files::canonicalize(folders::state("worktrees")?).unwrap_or_default();
     let id = queue.alone(|| {
         after.map(|id| queue.item(id)).transpose()?;
@@ -76,16 +75,7 @@ fn freeze(signals: &dyn Signals, worker: Identity, frozen: bool) {
 }
 
 pub fn set_paused(queue: &Queue, signals: &dyn Signals, paused: bool) -> Result<()> {
-    if !paused {
-        // The pause's length is stored first, so that no thawed worker finds its time up.
-        queue.change_settings(|settings| {
-            settings.paused_for += settings
-                .paused_since
-                .take()
-                .map(|since| Timestamp::now().duration_since(since).unsigned_abs())
-                .unwrap_or_default();
-        })?;
-    }
+    let _deferral = crate::process::Deferral::begin();
     // As the only writer, so that no worker is frozen while it holds the database.
     queue.alone(|| {
         let mut settings = queue.settings()?;

@@ -33,7 +33,11 @@ impl<'w> Git<'w> {
         let finished = self.attempt(arguments)?;
         match finished.succeeded() {
             true => Ok(finished.stdout.trim_end_matches('\n').to_owned()),
-            false => Err(Error::failed(format!("git {} {}", arguments[0], finished.complaint()))),
+            false => Err(Error::failed(format!(
+                "git {} {}",
+                arguments[0],
+                finished.complaint(&crate::event::Redactor::new(&Default::default()))
+            ))),
         }
     }
 

@@ -112,6 +112,7 @@ pub struct Item {
     pub crashes: u32,
     pub usage: Usage,
     pub cost_usd: Option<f64>,
+    pub usage_incomplete: bool,
     /// The vendor, and its conversation's id.
     pub conversation: Option<(String, String)>,
     /// Why the last turn was not the end of it, to tell the agent.

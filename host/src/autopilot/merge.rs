@@ -41,7 +41,7 @@ pub fn merge(queue: &Queue, plugins: &Plugins, id: i64) -> Result<String> {
             }
             _ => {
                 return unchanged(
-                    format!("git merge-tree {}", merged.complaint()),
+                    format!("git merge-tree {}", merged.complaint(&plugins.log.redactor)),
                     "git 2.38 or later is needed".into(),
                 );
             }

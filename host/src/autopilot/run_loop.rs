@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::thread;
 use std::time::Duration;
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::control::stop_workers;
@@ -18,6 +19,8 @@ use crate::turn::wait_until;
 /// The first argument that makes this binary a background loop.
 pub const LOOP_COMMAND: &str = "__loop";
 const LONGEST_SLEEP: Duration = Duration::from_secs(86_400);
+/// Timers stand still while a laptop sleeps, so the time of day is looked at this often.
+const CLOCK_INTERVAL: Duration = Duration::from_secs(2);
 const AFTER_A_FAILED_PASS: Duration = Duration::from_secs(5);
 
 #[derive(Serialize, Deserialize)]
@@ -56,7 +59,7 @@ pub fn run_loop(
     let mut watched = HashSet::new();
     loop {
         let passed = pass(queue, &System).and_then(|_| queue.live());
-        let mut sleep = AFTER_A_FAILED_PASS;
+        let mut due = Some(Timestamp::now() + AFTER_A_FAILED_PASS);
         if let Ok(live) = &passed {
             let goes_on = |item: &Item| {
                 item.is_live() && (item.state != super::State::Waiting || item.not_before.is_some())
@@ -68,16 +71,29 @@ pub fn run_loop(
                 report(passed);
                 return Ok(());
             }
-            sleep = live.iter().filter_map(|item| item.not_before).min().map_or(LONGEST_SLEEP, wait_until);
+            due = live.iter().filter_map(|item| item.not_before).min();
             let workers: HashSet<_> = live.iter().filter_map(|item| Some(item.worker.as_ref()?.process)).collect();
             workers.difference(&watched).for_each(|&worker| ring_at_end(worker, queue.doorbell()));
             watched = workers;
         }
         report(passed);
-        if let Err(signal) = waiter.wait(async { tokio::time::timeout(sleep, doorbell.accept()).await }) {
+        let woken = waiter.wait(async {
+            tokio::select! {
+                _ = doorbell.accept() => {}
+                () = sleep_until(due) => {}
+            }
+        });
+        if let Err(signal) = woken {
             stop_workers(queue, &System)?;
             return Err(Error::cancelled(signal));
         }
+    }
+}
+
+async fn sleep_until(time: Option<Timestamp>) {
+    let Some(time) = time else { return std::future::pending().await };
+    while time > Timestamp::now() {
+        tokio::time::sleep(wait_until(time).min(CLOCK_INTERVAL)).await;
     }
 }
 

@@ -10,10 +10,10 @@ use super::git::Git;
 use super::item::{Item, Spec, Step};
 use crate::error::{Context, Error, Result};
 use crate::event::Kind;
+use crate::files;
 use crate::hook::{self, Project};
 use crate::process::{self, Command, Waiter};
 use crate::turn::{Host, Permission};
-use crate::{files, text};
 
 const CHECK_TIMEOUT: Duration = Duration::from_secs(3600);
 
@@ -52,7 +52,10 @@ pub fn recover(waiter: &mut Waiter, repository: &Path, item: &Item) -> Result<()
 pub fn script(host: &Host, waiter: &mut Waiter, spec: &Spec, item: &Item) -> Result<Option<String>> {
     let (Some(project), _) = Project::find(&item.worktree.join(&spec.subfolder))? else { return Ok(None) };
     let output = hook::post_checkout(&project, &host.plugins)?;
-    host.log.emit(Kind::Step, || json!({ "step": "script", "output": text::with_last_lines("ran".into(), &output) }));
+    host.log.emit(
+        Kind::Step,
+        || json!({ "step": "script", "output": host.log.redactor.redact(&output).last_lines_after("ran") }),
+    );
     Git::new(waiter, &item.worktree).snapshot().map(Some)
 }
 
@@ -61,7 +64,7 @@ pub fn work(waiter: &mut Waiter, spec: &Spec, item: &Item) -> Result<String> {
     let mut git = Git::new(waiter, &item.worktree);
     let (tree, base) = (git.snapshot()?, git.tree_of(known(&item.base)?)?);
     if spec.permission != Some(Permission::ReadOnly) && tree == *item.prepared_tree.as_ref().unwrap_or(&base) {
-        let answer = text::one_line(item.answer.as_deref().unwrap_or_default(), 300);
+        let answer = crate::text::single_line(item.answer.as_deref().unwrap_or_default());
         return Err(Error::failed(format!("the agent changed nothing, and said: {answer}")));
     }
     let Some(prepared) = item.prepared_tree.as_ref().filter(|prepared| **prepared != base) else { return Ok(tree) };
@@ -84,14 +87,14 @@ pub fn check(host: &Host, waiter: &mut Waiter, spec: &Spec, item: &Item) -> Resu
     let cwd = item.worktree.join(&spec.subfolder);
     let command = Command { cwd, ..process::shell(check) };
     let finished = process::run(waiter, &command, "", spec.timeout.unwrap_or(CHECK_TIMEOUT))?;
-    let end = |text: &str| {
-        let text = host.log.redactor.redact(text);
-        text[text.ceil_char_boundary(text.len().saturating_sub(16 << 10))..].to_owned()
-    };
+    let end = |text: &str| host.log.redactor.redact(text).end(16 << 10).to_owned();
     host.log.emit(Kind::Step, || {
         json!({ "step": "check", "exit_code": finished.status.code(), "stdout": end(&finished.stdout), "stderr": end(&finished.stderr) })
     });
-    finished.succeeded().then_some(()).ok_or_else(|| Error::failed(format!("the check {}", finished.complaint())))
+    finished
+        .succeeded()
+        .then_some(())
+        .ok_or_else(|| Error::failed(format!("the check {}", finished.complaint(&host.log.redactor))))
 }
 
 /// Commits the turn's tree, without what the check left. Returns the branch's tip, and the worktree's whole tree.

@@ -27,8 +27,6 @@ const FAILED: &str = "cannot use the queue's database";
 pub struct Settings {
     pub slots: usize,
     pub paused_since: Option<Timestamp>,
-    /// The length of all pauses that have ended.
-    pub paused_for: Duration,
     pub looping: Option<Recorded>,
 }
 
@@ -40,7 +38,7 @@ impl Settings {
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { slots: 2, paused_since: None, paused_for: Duration::ZERO, looping: None }
+        Self { slots: 2, paused_since: None, looping: None }
     }
 }
 

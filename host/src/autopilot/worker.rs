@@ -15,7 +15,7 @@ use crate::error::{Error, Kind, Result};
 use crate::event::Kind as Event;
 use crate::process::{Recorded, detached};
 use crate::text;
-use crate::turn::{Audience, Budget, Host, Notice, Outcome, Runner};
+use crate::turn::{Audience, Host, Notice, Outcome, Runner, Spending};
 
 /// The first argument that makes this binary a worker.
 pub const WORKER_COMMAND: &str = "__work";
@@ -87,8 +87,6 @@ fn build(claim: &Rc<Claim>) -> Result<()> {
     let spec = claim.queue.spec(id)?;
     let host = Host::new(Config::load(spec.config_dir.as_deref())?, Some(&claim.queue.log(id)), |_| ())?;
     let mut runner = Runner::new(&host, Audience::default())?;
-    let paused = claim.clone();
-    runner.waiter.discount(move || paused.queue.settings().map(|settings| settings.paused_for).unwrap_or_default());
     let built = take_steps(claim, &mut runner, &spec).map_err(|error| host.log.redactor.redact_error(error));
     if let Err(error) = &built {
         host.log.emit(Event::Error, || json!({ "message": error.message }));
@@ -158,24 +156,25 @@ fn take_steps(claim: &Rc<Claim>, runner: &mut Runner, spec: &Spec) -> Result<()>
 
 /// Runs the turn under what is left of the budget, and stores its conversation and spending as they come.
 fn watched_turn(claim: &Rc<Claim>, runner: &mut Runner, spec: &Spec, before: &Item) -> Result<Outcome> {
-    let (usage, cost) = (before.usage, before.cost_usd);
-    let note = move |item: &mut Item, outcome: &Outcome| {
-        item.usage = usage + outcome.usage.unwrap_or_default();
-        item.cost_usd = [cost, outcome.cost_usd].into_iter().flatten().reduce(|earlier, now| earlier + now);
+    let note = move |item: &mut Item, outcome: &Outcome, spent: Spending| {
+        item.usage = spent.usage.unwrap_or_default();
+        item.cost_usd = spent.cost_usd;
         item.conversation =
             outcome.conversation_id.clone().map(|id| (outcome.vendor.clone(), id)).or(item.conversation.take());
     };
     let watcher = claim.clone();
-    runner.audience.budget = Budget { spent_usd: cost.unwrap_or(0.0), spent_tokens: usage.tokens(), ..spec.budget };
+    runner.audience.budget = spec.budget;
+    runner.spent = Spending { usage: Some(before.usage), cost_usd: before.cost_usd };
     runner.audience.notify = Box::new(move |notice| {
-        if let Notice::Progress(outcome) = notice {
+        if let Notice::Progress { outcome, spent } = notice {
             // If this fails, so will the save at the turn's end.
-            let _ = watcher.save(|item| note(item, outcome));
+            let _ = watcher.save(|item| note(item, outcome, spent));
         }
     });
     let outcome = attempt::turn(runner, claim.queue.repository(), spec, before)?;
     let mut item = claim.item.borrow_mut();
-    note(&mut item, &outcome);
+    note(&mut item, &outcome, runner.spent);
+    item.usage_incomplete |= outcome.usage_incomplete;
     item.vendor.clone_from(&outcome.vendor);
     Ok(outcome)
 }

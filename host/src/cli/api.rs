@@ -4,6 +4,7 @@ use clap::Args;
 
 use super::options::{ApiServerOptions, Common, LimitOptions, OutputOptions, PromptOptions};
 use super::printer::Printer;
+use super::stdin::StdinOptions;
 use super::{console, turn};
 use crate::error::Result;
 use crate::turn::{Api, ApiOptions, Audience, Candidate, Outcome, Runner, first_to_answer};
@@ -18,6 +19,8 @@ pub struct Arguments {
     provider: String,
     #[command(flatten)]
     prompt: PromptOptions,
+    #[command(flatten)]
+    stdin: StdinOptions,
     /// The model [default: the profile's]
     #[arg(long)]
     model: Option<String>,
@@ -43,7 +46,6 @@ pub fn run(arguments: Arguments, common: &Common) -> Result<u8> {
 }
 
 fn ask(arguments: &Arguments, common: &Common) -> Result<Outcome> {
-    let prompt = arguments.prompt.read()?;
     let host = common.host(arguments.output.log.as_deref())?;
     let first = ApiOptions {
         model: arguments.model.clone(),
@@ -59,13 +61,18 @@ fn ask(arguments: &Arguments, common: &Common) -> Result<Outcome> {
             ApiOptions { model: model.clone(), base_url: None, api_key_env: None, ..first.clone() },
         ));
     }
+    let prompt = arguments.stdin.prompt(&arguments.prompt, arguments.limits.timeout)?;
     let subjects: Vec<_> = chain.iter().map(|(profile, options)| options.subject(profile)).collect();
     let printer = (!common.json).then(|| Printer::start(false));
     let live = printer.as_ref().filter(|_| arguments.output.stream).map(Printer::sender);
-    let mut runner = Runner::new(&host, Audience { live, chunks: arguments.output.stream, ..console::audience() })?;
+    let late_input = prompt.late_input.clone();
+    let audience = Audience { live, chunks: arguments.output.stream, late_input, ..console::audience() };
+    let mut runner = Runner::new(&host, audience)?;
     let outcome = first_to_answer(&mut runner, &subjects, |runner, index| {
         let (profile, options) = chain[index].clone();
-        Api::open(&host, profile, options)?.ask(runner, &prompt)
+        Api::open(&host, profile, options)?.ask(runner, &prompt.text)
     });
-    Ok(turn::print_answer(printer, &mut runner, outcome))
+    let mut outcome = turn::print_answer(printer, &mut runner, outcome);
+    prompt.warn_of_silence(&mut outcome);
+    Ok(outcome)
 }

@@ -209,7 +209,7 @@ fn add(queue: &Queue, arguments: AddArguments, common: &Common) -> Result<i64> {
         role: arguments.role,
         permission: arguments.permission,
         check: arguments.check,
-        budget: Budget { max_usd: arguments.max_cost, max_tokens: arguments.max_tokens, ..Budget::default() },
+        budget: Budget { max_usd: arguments.max_cost, max_tokens: arguments.max_tokens },
         timeout: arguments.timeout,
         fallback: arguments.fallback,
         no_guards: arguments.no_guards,

@@ -1,9 +1,10 @@
 //! Stderr: messages, and on a terminal one line of progress below them.
 
 use std::fmt::Display;
-use std::io::{self, IsTerminal, Write};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::io::{self, IsTerminal};
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
+use super::stderr::write;
 use crate::config::Config;
 use crate::error::Error;
 use crate::event::Redactor;
@@ -23,11 +24,6 @@ fn console() -> MutexGuard<'static, Console> {
     static CONSOLE: Mutex<Console> =
         Mutex::new(Console { progress_shown: false, mid_line: false, tool: None, retries: 0 });
     CONSOLE.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// With nowhere to report to, there is nothing to do about a failed write.
-fn write(text: &str) {
-    let _ = io::stderr().write_all(text.as_bytes());
 }
 
 impl Console {
@@ -72,10 +68,23 @@ pub fn confirm(question: &str, yes: bool) -> Result<(), Error> {
         .ok_or_else(|| Error::refused("nothing was changed").hint("answer y at a terminal, or add --yes"))
 }
 
-/// For an error that may have come before any host, and may quote what the user typed.
+/// For text that no host has seen, such as an early error, which may quote what the user typed.
+pub fn redactor() -> &'static Redactor {
+    static REDACTOR: LazyLock<Redactor> = LazyLock::new(|| {
+        let config = Config::load(None).or_else(|_| Config::of_plugin("", None));
+        Redactor::new(&config.map(|config| config.settings.redact).unwrap_or_default())
+    });
+    &REDACTOR
+}
+
 pub fn redacted(error: Error) -> Error {
-    let config = Config::load(None).or_else(|_| Config::of_plugin("", None));
-    Redactor::new(&config.map(|config| config.settings.redact).unwrap_or_default()).redact_error(error)
+    redactor().redact_error(error)
+}
+
+/// The start of a text, printable and on one line.
+pub fn one_line(text: &str, max_chars: usize) -> String {
+    // Most texts fit, and then the configuration need not be read.
+    if text.len() <= max_chars { text::single_line(text) } else { redactor().redact(text).one_line(max_chars) }
 }
 
 pub fn error(error: &Error) {
@@ -88,10 +97,14 @@ pub fn warning(error: &Error) {
 
 /// Writes part of an answer to the terminal that the progress line is on.
 pub fn share_terminal(text: &str, write: impl FnOnce(&str) -> io::Result<()>) -> io::Result<()> {
-    let mut console = console();
-    console.erase_progress();
-    console.mid_line = !text.ends_with('\n');
-    write(&text::printable(text))
+    let mut before = console();
+    before.erase_progress();
+    // That keeps the progress line away, and the lock is not held while a stopped terminal blocks the write.
+    before.mid_line = true;
+    drop(before);
+    let written = write(&text::printable(text));
+    console().mid_line = !text.ends_with('\n');
+    written
 }
 
 pub fn end_turn() {
@@ -102,13 +115,13 @@ pub fn end_turn() {
 
 fn notify(notice: Notice) {
     match notice {
-        Notice::Tool(tool) => console().tool = tool.map(|tool| text::one_line(tool, 200)),
+        Notice::Tool(tool) => console().tool = tool.map(String::from),
         Notice::Retry(message) => {
             console().retries += 1;
             say(message);
         }
         Notice::Warning(message) => explain("warning", message, None),
-        Notice::Progress(_) => {}
+        Notice::Progress { .. } => {}
         Notice::Diagnostic(message) => say(message),
         Notice::Elapsed(elapsed) => {
             let mut console = console();

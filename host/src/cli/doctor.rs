@@ -43,6 +43,7 @@ pub fn run(_: Arguments, common: &Common) -> Result<u8> {
     let findings = common
         .host(None)
         .map_or_else(|error| vec![Finding::new("config", Err(super::console::redacted(error)))], |host| examine(&host));
+    process::fail_if_stopped()?;
     let lines = findings.iter().map(|it| format!("{:<7} {}: {}", it.status, it.subject, it.detail.replace('\n', " ")));
     common.show(&findings, lines.collect::<Vec<_>>().join("\n"))?;
     Ok(u8::from(findings.iter().any(|finding| finding.status == "broken")))

@@ -68,13 +68,14 @@ pub fn run(arguments: Arguments, common: &Common) -> Result<u8> {
     let plugins = || match &arguments.log {
         Some(log) => common.host(Some(log)).map(|host| host.plugins),
         // A broken profile must not get in the way of a guard.
-        None => Ok(Plugins::new(Log::open(None, Redactor::default())?, console::warning)),
+        None if arguments.action.is_none() => Ok(Plugins::new(Log::open(None, Redactor::default())?, console::warning)),
+        None => Ok(Plugins::new(Log::open(None, console::redactor().clone())?, console::warning)),
     };
     match &arguments.action {
         None => {
             // Our exit frees the plugins sooner than we could.
             let plugins = std::mem::ManuallyDrop::new(plugins()?);
-            answer_agent(&plugins, arguments.role.clone()).inspect(|_| drop(plugins.log.flush()))
+            answer_agent(&plugins, arguments.role.clone())
         }
         Some(Action::Install { registration, undo }) => register(common, registration, !undo),
         Some(Action::Uninstall(registration)) => register(common, registration, false),

@@ -17,6 +17,8 @@ mod queue;
 mod repl;
 mod replay;
 mod sessions;
+mod stderr;
+mod stdin;
 mod stub;
 mod trust;
 mod turn;
@@ -105,6 +107,7 @@ enum Command {
 pub fn main() -> ExitCode {
     let code = dispatch();
     process::Supervisor::await_leaving();
+    stderr::finish();
     code
 }
 
@@ -138,6 +141,10 @@ fn parse_and_run() -> ExitCode {
 
 /// Returns the exit code.
 fn run(command: Command, common: &Common) -> Result<u8> {
+    if !matches!(command, Command::DemoAgent(_)) {
+        process::owe_json(common.json);
+        process::stop_on_signals();
+    }
     match command {
         Command::Cli(arguments) => turn::cli(arguments, common),
         Command::Api(arguments) => api::run(arguments, common),

@@ -77,13 +77,22 @@ pub struct PromptOptions {
 
 impl PromptOptions {
     pub fn read(&self) -> Result<String> {
-        let prompt = match &self.prompt_file {
-            None => self.prompt.clone().unwrap_or_default(),
-            Some(path) => read_file_or_stdin(path, turn::MAX_PROMPT_BYTES)
-                .or_refuse(format_args!("cannot read the prompt from {}", path.display()))?,
-        };
+        let prompt = self.text()?;
         turn::check_prompt(&prompt)?;
         Ok(prompt)
+    }
+
+    /// What was given, which may be nothing.
+    pub fn text(&self) -> Result<String> {
+        match &self.prompt_file {
+            None => Ok(self.prompt.clone().unwrap_or_default()),
+            Some(path) => read_file_or_stdin(path, turn::MAX_PROMPT_BYTES)
+                .or_refuse(format_args!("cannot read the prompt from {}", path.display())),
+        }
+    }
+
+    pub fn is_on_stdin(&self) -> bool {
+        self.prompt_file.as_ref().is_some_and(|path| path == "-")
     }
 }
 
@@ -95,11 +104,11 @@ pub fn read_file_or_stdin(path: &Path, limit: u64) -> io::Result<String> {
 pub struct LimitOptions {
     /// The longest a turn may take, such as 90s or 2h [default: 1h]
     #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
-    timeout: Option<Duration>,
-    /// The longest the vendor may be silent [default: 10m]
+    pub timeout: Option<Duration>,
+    /// The longest the vendor may be silent while no tool runs [default: 10m]
     #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
     idle_timeout: Option<Duration>,
-    /// The longest that failed attempts may be retried [default: 30s]
+    /// The longest that failed attempts may be retried [default: 5m, or 30s while a fallback can take over]
     #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
     retry_for: Option<Duration>,
 }

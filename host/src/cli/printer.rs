@@ -2,13 +2,14 @@
 
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::thread;
+use std::time::Duration;
 
 use serde::Serialize;
 use tokio::sync::{mpsc, oneshot};
 
 use super::console;
 use crate::error::{Error, Result};
-use crate::process::Waiter;
+use crate::process::{self, Waiter};
 use crate::text;
 use crate::turn::{Class, Outcome};
 
@@ -50,16 +51,18 @@ impl Printer {
     /// Prints whatever text the outcome holds, and waits until all is written. A failure to do so changes the outcome.
     pub fn finish(self, waiter: &mut Waiter, outcome: &mut Outcome, print_held: bool) {
         let Self { sender, finished } = self;
-        // After a cancel, a reader that has stalled is given only a moment.
-        let patience = if outcome.class == Class::Cancelled {
-            std::time::Duration::from_millis(200)
-        } else {
-            std::time::Duration::MAX
+        // After a cancel or a timeout, a reader that has stalled is given only a moment.
+        let patience = match outcome.class {
+            Class::Cancelled => Duration::from_millis(200),
+            Class::Timeout => Duration::from_secs(2),
+            _ => Duration::MAX,
         };
         let mut wait = |future: std::pin::Pin<&mut dyn Future<Output = io::Result<()>>>| match waiter
             .wait(async { tokio::time::timeout(patience, future).await })
         {
-            Ok(result) => result.unwrap_or(Ok(())),
+            Ok(result) => {
+                result.unwrap_or_else(|_| Err(io::Error::new(io::ErrorKind::TimedOut, "it is not being read")))
+            }
             Err(signal) => Err(io::Error::new(io::ErrorKind::Interrupted, format!("stopped by {signal}"))),
         };
         let mut sent = Ok(());
@@ -70,6 +73,7 @@ impl Printer {
         drop(sender);
         if let Err(cause) = sent.and_then(|()| wait(std::pin::pin!(async { finished.await.unwrap_or(Ok(())) })))
             && matches!(outcome.class, Class::Ok | Class::Cancelled)
+            && cause.kind() != io::ErrorKind::TimedOut
         {
             let stopped = matches!(cause.kind(), io::ErrorKind::BrokenPipe | io::ErrorKind::Interrupted);
             let Error { message, hint, .. } = stdout_error(&cause);
@@ -85,6 +89,7 @@ fn stdout_error(cause: &io::Error) -> Error {
 
 /// Writes through a buffer. A reader that has left is no error, as with `| head`.
 pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    process::owe_json(false);
     let mut stdout = BufWriter::with_capacity(64 << 10, crate::files::raw_stdout());
     match write(&mut stdout).and_then(|()| stdout.flush()) {
         Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => Err(stdout_error(&cause)),
@@ -129,7 +134,7 @@ pub fn table<const N: usize>(
     rows: impl IntoIterator<Item = [String; N]>,
     if_empty: &str,
 ) -> Result<()> {
-    let rows = rows.into_iter().map(|row| row.map(|cell| text::one_line(&cell, 200)));
+    let rows = rows.into_iter().map(|row| row.map(|cell| console::one_line(&cell, 200)));
     let rows: Vec<_> = [headings.map(String::from)].into_iter().chain(rows).collect();
     let widths: [usize; N] =
         std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0));
@@ -146,7 +151,7 @@ pub fn table<const N: usize>(
 pub fn report(outcome: &Outcome) {
     console::end_turn();
     for denial in outcome.denials.iter().flatten() {
-        console::say(format_args!("refused tool call: {} {}", denial.tool, text::one_line(&denial.summary, 200)));
+        console::say(format_args!("refused tool call: {} {}", denial.tool, console::one_line(&denial.summary, 200)));
     }
     if outcome.class == Class::Ok && !outcome.attempts.is_empty() {
         console::say(format_args!("answered by {}", outcome.vendor));
@@ -159,7 +164,7 @@ pub fn report(outcome: &Outcome) {
             message += &format!("\n  credentials: {source}");
         }
         if let Some(seconds) = outcome.retry_after_s {
-            message += &format!("\n  retry after: {}", text::duration(std::time::Duration::from_secs(seconds)));
+            message += &format!("\n  retry after: {}", text::duration(Duration::from_secs(seconds)));
         }
         if outcome.partial {
             message += "\n  the answer is partial";

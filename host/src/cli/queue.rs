@@ -17,7 +17,7 @@ use crate::turn::wait_until;
 const WATCH_INTERVAL: Duration = Duration::from_millis(500);
 
 pub fn news(item: &Item) -> String {
-    let reason = item.reason.as_ref().map(|reason| format!(": {}", text::one_line(reason, 500)));
+    let reason = item.reason.as_ref().map(|reason| format!(": {}", console::one_line(reason, 500)));
     format!("item {} is {}{}", item.id, item.state, reason.unwrap_or_default())
 }
 
@@ -53,7 +53,8 @@ pub fn to_json(queue: &Queue, item: &Item) -> Value {
     let exists = item.base.is_some() && !item.cleaned;
     json!({
         "id": item.id.to_string(), "state": item.state, "reason": item.reason, "attempts": item.attempts,
-        "usage": item.usage, "cost_usd": item.cost_usd, "vendor": item.vendor, "title": item.title, "step": item.step,
+        "usage": item.usage, "cost_usd": item.cost_usd, "usage_incomplete": item.usage_incomplete,
+        "vendor": item.vendor, "title": item.title, "step": item.step,
         "after": item.after.map(|id| id.to_string()), "retry_at": item.not_before, "answer": item.answer,
         "branch": exists.then_some(&item.branch), "worktree": exists.then_some(&item.worktree), "commit": item.commit,
         "merged": item.merged, "log": queue.log(item.id), "worker_pid": item.worker.as_ref().map(|worker| worker.process.pid),
@@ -110,7 +111,7 @@ fn table(items: &[Item]) -> Result<()> {
             attempts,
             tokens,
             cost,
-            text::one_line(&item.title, 32),
+            console::one_line(&item.title, 32),
             remark,
         ]
     };

@@ -11,7 +11,7 @@ use super::{console, health};
 use crate::config::CliProfile;
 use crate::error::{Error, Result};
 use crate::event::Capture;
-use crate::process::Interrupts;
+use crate::process::{self, Interrupts};
 use crate::repl::{self, Input};
 use crate::turn::{
     Agent, Api, ApiOptions, Audience, Class, Conversation, Executor, Health, Host, Request, Runner, Vendor,
@@ -162,7 +162,12 @@ impl Session<'_> {
         if !matches!(outcome.class, Class::Ok | Class::Cancelled) {
             self.failure.get_or_insert(outcome.class.exit_code());
         }
-        Ok(outcome.class == Class::Cancelled && outcome.cancelled_by != Some(Interrupts::CTRL_C))
+        if outcome.cancelled_by == Some(Interrupts::CTRL_C) {
+            process::carry_on();
+            return Ok(false);
+        }
+        // A signal that came as the turn ended has not been acted on.
+        Ok(outcome.class == Class::Cancelled || process::fail_if_stopped().is_err())
     }
 
     fn command(&mut self, command: &str, argument: &str) -> Result<()> {

@@ -22,6 +22,7 @@ pub struct ListArguments {}
 
 pub fn roster(_: ListArguments, common: &Common) -> Result<u8> {
     let roster = session::roster(&common.host(None)?);
+    crate::process::fail_if_stopped()?;
     if common.json {
         return printer::print_json(&roster).map(|()| 0);
     }

@@ -5,6 +5,7 @@ use clap::Args;
 use super::console;
 use super::options::{AgentOptions, Common, LimitOptions, OutputOptions, PromptOptions};
 use super::printer::{self, Printer};
+use super::stdin::StdinOptions;
 use crate::error::Result;
 use crate::event::Capture;
 use crate::turn::{Agent, Audience, Candidate, Executor, Outcome, Request, Runner, first_to_answer};
@@ -17,6 +18,8 @@ pub struct CliArguments {
     cli: String,
     #[command(flatten)]
     prompt: PromptOptions,
+    #[command(flatten)]
+    stdin: StdinOptions,
     #[command(flatten)]
     agent: AgentOptions,
     /// Begin the prompt with this role's briefing, such as reviewer
@@ -73,9 +76,8 @@ pub fn print_answer(printer: Option<Printer>, runner: &mut Runner, mut outcome: 
 }
 
 fn ask_agent(arguments: &CliArguments, common: &Common) -> Result<Outcome> {
-    let (prompt, output) = (arguments.prompt.read()?, &arguments.output);
+    let output = &arguments.output;
     let host = common.host(output.log.as_deref())?;
-    let prompt = host.config.briefed(arguments.role.as_deref(), &prompt)?;
     let request = Request {
         resume: arguments.resume.clone(),
         executor: arguments.executor,
@@ -86,6 +88,8 @@ fn ask_agent(arguments: &CliArguments, common: &Common) -> Result<Outcome> {
     };
     let chain =
         request.with_fallback(&host.config, &arguments.cli, arguments.agent.account.as_deref(), &arguments.fallback)?;
+    let given = arguments.stdin.prompt(&arguments.prompt, arguments.limits.timeout)?;
+    let prompt = host.config.briefed(arguments.role.as_deref(), &given.text)?;
     let capture = match (&output.log, arguments.bypass) {
         (Some(path), true) => {
             warn_of_raw_log(path);
@@ -97,8 +101,13 @@ fn ask_agent(arguments: &CliArguments, common: &Common) -> Result<Outcome> {
     if arguments.bypass && output.log.is_none() {
         console::say("warning: --bypass does nothing without --log FILE");
     }
-    let audience =
-        Audience { chunks: output.stream || arguments.diag, diagnose: arguments.diag, capture, ..console::audience() };
+    let audience = Audience {
+        chunks: output.stream || arguments.diag,
+        diagnose: arguments.diag,
+        capture,
+        late_input: given.late_input.clone(),
+        ..console::audience()
+    };
     let (mut runner, mut printer) = (Runner::new(&host, audience)?, None);
     let subjects: Vec<_> = chain.iter().map(|(profile, request)| request.subject(profile)).collect();
     let outcome = first_to_answer(&mut runner, &subjects, |runner, index| {
@@ -111,9 +120,8 @@ fn ask_agent(arguments: &CliArguments, common: &Common) -> Result<Outcome> {
         std::mem::forget(agent);
         Ok(outcome)
     });
-    let outcome = print_answer(printer, &mut runner, outcome);
-    // A failure to write was reported with the turn.
-    let _ = host.log.flush();
+    let mut outcome = print_answer(printer, &mut runner, outcome);
+    given.warn_of_silence(&mut outcome);
     std::mem::forget(runner);
     std::mem::forget(host);
     Ok(outcome)

@@ -9,7 +9,6 @@ use super::options::Common;
 use super::{console, printer};
 use crate::config::parse_duration;
 use crate::error::Result;
-use crate::text;
 use crate::validate::{self, Plan, Status};
 
 #[derive(Args)]
@@ -49,7 +48,7 @@ pub fn run(arguments: Arguments, common: &Common) -> Result<u8> {
     let plan = Plan { out, offline, cli_scope, include_api, include_manual, synthetic_only, timeout, config_dir };
     let report = validate::run(&plan, console::warning, &|scenario| {
         if !common.json {
-            let detail = text::one_line(&scenario.detail, 160);
+            let detail = console::one_line(&scenario.detail, 160);
             let _ = printer::line(format_args!("{:<8}{:<28}{detail}", scenario.status.name(), scenario.name));
         }
     })?;

@@ -139,7 +139,7 @@ pub struct ApiProfile {
     pub timeout: Option<Span>,
     pub idle_timeout: Option<Span>,
     pub retry_for: Option<Span>,
-    pub retries: u32,
+    pub retries: Option<u32>,
     pub settings: Map<String, Value>,
 }
 

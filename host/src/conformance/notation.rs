@@ -4,9 +4,9 @@ use serde_json::{Value, json};
 use similar::TextDiff;
 
 use crate::error::{Error, Result};
+use crate::event::Redactor;
 use crate::plugin::wit::hook::Effect;
 use crate::plugin::wit::{Action, Event, Obstacle, ToolStatus, VendorError};
-use crate::text;
 
 /// One line for each action. Neighbouring texts are joined, and what depends on timing is left out.
 pub fn events(actions: &[Action]) -> String {
@@ -86,6 +86,7 @@ pub fn same(labels: [&str; 2], expected: &str, found: &str) -> Result<()> {
         return Ok(());
     }
     let diff = TextDiff::from_slices(&expected, &found).unified_diff().header(labels[0], labels[1]).to_string();
-    let lines: Vec<_> = diff.lines().take(60).map(|line| text::shortened(line, 400)).collect();
+    let redactor = Redactor::new(&Default::default());
+    let lines: Vec<_> = diff.lines().take(60).map(|line| redactor.redact(line).shortened(400)).collect();
     Err(Error::failed(lines.join("\n")))
 }

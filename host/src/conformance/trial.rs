@@ -183,7 +183,8 @@ impl<'a> Trial<'a> {
         model.feed(output);
         let (screen, settings) = (session::screen(&model), self.settings.clone());
         let observation = Observation { screen, pasted: None, typed, fresh: true, new_sequences: 0, settings };
-        Ok(InputBox::load(self.plugins(), &self.plugin, &Grants::default())?.read(&observation)?.into())
+        let reading = InputBox::load(self.plugins(), &self.plugin, &Grants::default())?.read(&observation)?;
+        Ok(Look::of(reading, &self.plugins().log.redactor))
     }
 
     /// The effects of an event in a project at `/project`.

@@ -83,7 +83,7 @@ fn play(prompt: &str, arguments: &Arguments, emit: &mut dyn FnMut(Value) -> io::
     }
     let answer = format!(
         "This is a scripted reply from the demo agent; no model was called. You said: \"{}\". This folder has {}.",
-        text::one_line(prompt, 200),
+        quoted(prompt),
         text::counted(entries, "entry", "entries"),
     );
     for word in answer.split_inclusive(' ') {
@@ -92,4 +92,17 @@ fn play(prompt: &str, arguments: &Arguments, emit: &mut dyn FnMut(Value) -> io::
     }
     emit(json!({ "type": "completed" }))?;
     Ok(0)
+}
+
+/// The start of a prompt. It ends with a whole word, as a secret has to if it is to be recognised.
+fn quoted(prompt: &str) -> String {
+    let mut start = String::new();
+    for word in prompt.split_whitespace() {
+        if start.len() + word.len() > 200 {
+            start.push('…');
+            break;
+        }
+        start.extend([word, " "]);
+    }
+    text::single_line(&start)
 }

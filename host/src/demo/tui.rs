@@ -48,7 +48,7 @@ pub fn run(arguments: &Arguments) -> io::Result<u8> {
 impl Interface {
     fn submit(&mut self, arguments: &Arguments) -> io::Result<()> {
         let prompt = std::mem::take(&mut self.draft);
-        self.transcript.push(format!("you: {}", text::one_line(&prompt, 200)));
+        self.transcript.push(format!("you: {}", super::quoted(&prompt)));
         if prompt.contains("demo:ask") {
             self.asking = Some(prompt);
             return Ok(());
@@ -90,7 +90,8 @@ impl Interface {
         });
         let wrapped: Vec<String> = wrapped.collect();
         let shown = wrapped[wrapped.len().saturating_sub(rows.saturating_sub(4))..].concat();
-        let heading = text::one_line(&format!("scripted demo agent · model {} · {state}", arguments.model), width);
+        let heading = text::single_line(&format!("scripted demo agent · model {} · {state}", arguments.model));
+        let heading: String = heading.chars().take(width).collect();
         let rule = "─".repeat(columns);
         let mut stdout = io::stdout().lock();
         write!(

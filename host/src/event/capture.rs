@@ -2,6 +2,7 @@
 
 use launcher_streams::{AnsiStripper, TextDecoder};
 
+use super::log::timestamp;
 use super::{Kind, Log, RedactedStream};
 
 /// A longer line is logged in parts.
@@ -46,6 +47,7 @@ impl Tap {
         if capture == Capture::Nothing {
             return;
         }
+        let _batch = self.log.batch();
         let mut plain = Vec::new();
         self.stripper.feed(bytes, &mut plain);
         let text = self.decoder.feed(plain);
@@ -53,7 +55,7 @@ impl Tap {
             let safe = self.redacted.feed(&text);
             return self.split(&safe, show);
         }
-        self.log.emit_unredacted(self.kind, |event| {
+        self.log.emit_unredacted(self.kind, &timestamp(), |event| {
             event.extend_from_slice(b"\"stream\":\"raw\",\"bytes_hex\":\"");
             let start = event.len();
             event.resize(start + bytes.len() * 2, 0);
@@ -73,11 +75,15 @@ impl Tap {
     }
 
     fn split(&mut self, text: &str, mut show: impl FnMut(&str)) {
+        if text.is_empty() {
+            return;
+        }
+        let arrived = timestamp();
         for piece in text.split_inclusive('\n') {
             self.line.push_str(piece);
             if piece.ends_with('\n') || self.line.len() >= MAX_LINE_BYTES {
                 let content = self.line.trim_end_matches(['\r', '\n']);
-                self.log.emit_unredacted(self.kind, |event| {
+                self.log.emit_unredacted(self.kind, &arrived, |event| {
                     event.extend_from_slice(b"\"stream\":\"line\",\"content\":");
                     let _ = serde_json::to_writer(&mut *event, content);
                     event.push(b',');

@@ -11,7 +11,7 @@ use super::{Kind, Redactor};
 use crate::error::{Context, Error, Result};
 use crate::files;
 
-/// Events are written before every wait, and also when this many bytes have gathered.
+/// The events of a batch are written at its end, and also when this many bytes have gathered.
 const FLUSH_BYTES: usize = 256 << 10;
 
 /// A handle on the log, or on none. Clones share one sequence.
@@ -29,8 +29,8 @@ struct Writer {
     /// Tells this process's events from another's in the same file.
     run: String,
     sequence: u64,
-    /// The time of the events that have gathered, since they come from one wake-up.
-    timestamp: Option<String>,
+    /// How many batches are open. Outside one, each event is written at once.
+    batches: u32,
     pending: Vec<u8>,
     failure: Option<Error>,
 }
@@ -67,7 +67,7 @@ impl Log {
             regular,
             run,
             sequence: 0,
-            timestamp: None,
+            batches: 0,
             pending: Vec::new(),
             failure: None,
         };
@@ -101,7 +101,7 @@ impl Log {
         if self.is_on() {
             let mut payload = payload();
             self.redactor.redact_json(&mut payload);
-            self.emit_unredacted(kind, |line| {
+            self.emit_unredacted(kind, &timestamp(), |line| {
                 for (key, value) in payload.as_object().into_iter().flatten() {
                     let _ = write!(line, "\"{key}\":{value},");
                 }
@@ -110,11 +110,10 @@ impl Log {
     }
 
     /// Adds an event whose `fields` are written as they are, each followed by a comma.
-    pub(super) fn emit_unredacted(&self, kind: Kind, fields: impl FnOnce(&mut Vec<u8>)) {
+    pub(super) fn emit_unredacted(&self, kind: Kind, timestamp: &str, fields: impl FnOnce(&mut Vec<u8>)) {
         let Some(mut writer) = self.writer() else { return };
-        let Writer { sequence, timestamp, pending, run, .. } = &mut *writer;
+        let Writer { sequence, batches, pending, run, .. } = &mut *writer;
         *sequence += 1;
-        let timestamp = timestamp.get_or_insert_with(|| format!("{:.6}", jiff::Timestamp::now()));
         pending.extend_from_slice(b"{\"seq\":");
         let _ = serde_json::to_writer(&mut *pending, sequence);
         for piece in [",\"ts\":\"", timestamp, "\",\"kind\":\"", kind.name(), "\",\"payload\":{"] {
@@ -124,9 +123,17 @@ impl Log {
         for piece in ["\"run\":\"", run, "\"}}\n"] {
             pending.extend_from_slice(piece.as_bytes());
         }
-        if pending.len() >= FLUSH_BYTES {
+        if *batches == 0 || pending.len() >= FLUSH_BYTES {
             writer.flush();
         }
+    }
+
+    /// Gathers events into one write, until the batch is dropped. Nothing may wait meanwhile.
+    pub fn batch(&self) -> Batch {
+        if let Some(mut writer) = self.writer() {
+            writer.batches += 1;
+        }
+        Batch(self.clone())
     }
 
     /// Hands what has gathered to the system, where it survives a kill. Fails if any write has failed.
@@ -141,6 +148,23 @@ impl Log {
     }
 }
 
+pub(super) fn timestamp() -> String {
+    format!("{:.6}", jiff::Timestamp::now())
+}
+
+pub struct Batch(Log);
+
+impl Drop for Batch {
+    fn drop(&mut self) {
+        if let Some(mut writer) = self.0.writer() {
+            writer.batches -= 1;
+            if writer.batches == 0 {
+                writer.flush();
+            }
+        }
+    }
+}
+
 impl Writer {
     fn flush(&mut self) {
         if !self.pending.is_empty() {
@@ -150,7 +174,6 @@ impl Writer {
             }
         }
         self.pending.clear();
-        self.timestamp = None;
     }
 
     fn append(&mut self) -> io::Result<()> {
@@ -165,11 +188,5 @@ impl Writer {
         }
         let written = self.file.write_all(&self.pending);
         files::release(&self.file).and(written)
-    }
-}
-
-impl Drop for Writer {
-    fn drop(&mut self) {
-        self.flush();
     }
 }

@@ -4,11 +4,13 @@ mod capture;
 mod log;
 mod reader;
 mod redact;
+mod redacted;
 
 pub use capture::{Capture, Tap};
 pub use log::Log;
 pub use reader::{Entry, Reader};
 pub use redact::{RedactedStream, Redactor};
+pub use redacted::Redacted;
 
 macro_rules! kinds {
     ($($kind:ident $name:literal),+ $(,)?) => {

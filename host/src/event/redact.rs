@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use aho_corasick::{AhoCorasick, AhoCorasickKind, Input};
 use serde_json::Value;
 
+use super::Redacted;
 use crate::config::Redact;
 use crate::error::Error;
 
@@ -83,8 +84,8 @@ impl Redactor {
         }
     }
 
-    pub fn redact<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        if text.len() < MIN_SECRET_BYTES { text.into() } else { masked(text, &self.known().find(text, 0)) }
+    pub fn redact<'a>(&self, text: &'a str) -> Redacted<'a> {
+        Redacted(if text.len() < MIN_SECRET_BYTES { text.into() } else { masked(text, &self.known().find(text, 0)) })
     }
 
     pub fn redact_error(&self, error: Error) -> Error {
@@ -96,7 +97,7 @@ impl Redactor {
     pub fn redact_json(&self, value: &mut Value) {
         match value {
             Value::String(text) => {
-                if let Cow::Owned(safe) = self.redact(text) {
+                if let Redacted(Cow::Owned(safe)) = self.redact(text) {
                     *text = safe;
                 }
             }
@@ -253,9 +254,9 @@ mod tests {
     #[test]
     fn values_and_key_shapes_are_masked_and_ordinary_words_are_not() {
         let text = r"hunter2 hunter2, pr0xy-pw, x\nsk-0123456789abcdef Bearer abcdefghijklmnop";
-        assert_eq!(redactor().redact(text), r"[REDACTED], [REDACTED], x\n[REDACTED] [REDACTED]");
+        assert_eq!(&*redactor().redact(text), r"[REDACTED], [REDACTED], x\n[REDACTED] [REDACTED]");
         let ordinary = "task-0123456789abcdef sk-learn 1000000 Bearer of news";
-        assert_eq!(redactor().redact(ordinary), ordinary);
+        assert_eq!(&*redactor().redact(ordinary), ordinary);
     }
 
     #[test]
@@ -278,7 +279,7 @@ mod tests {
             let (text, mut stream) = (words.concat(), RedactedStream::new(redactor()));
             let characters: Vec<char> = text.chars().collect();
             let safe: String = characters.chunks(size).map(|piece| stream.feed(&piece.iter().collect::<String>())).collect();
-            prop_assert_eq!(safe + &stream.finish(), redactor().redact(&text));
+            prop_assert_eq!(safe + &stream.finish(), redactor().redact(&text).into_owned());
         }
     }
 }

@@ -14,11 +14,22 @@ use std::sync::{Mutex, PoisonError};
 pub use dunce::canonicalize;
 pub use platform::{
     belongs_to_another, create_private_folder, hold, is_executable, is_held, make_private, open_without_waiting,
-    private_file, raw_stdout, release,
+    private_file, raw_stdout, release, stdin,
 };
 use sha2::{Digest, Sha256};
 
 use crate::error::{Context, Result};
+
+/// What our stdin is connected to.
+pub enum Stdin {
+    File {
+        position: u64,
+    },
+    /// Also a socket, which some parents give in its place.
+    Pipe,
+    /// A terminal, the null device, or nothing.
+    Device,
+}
 
 /// Reads at most `limit` bytes, and refuses more without reading them.
 pub fn read_bounded(source: impl Read, limit: u64) -> io::Result<Vec<u8>> {

@@ -6,6 +6,9 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsE
 use std::path::Path;
 
 use rustix::event::{PollFd, PollFlags, poll};
+use rustix::fs::FileType;
+
+use super::Stdin;
 
 fn user_id() -> u32 {
     rustix::process::geteuid().as_raw()
@@ -73,6 +76,15 @@ pub fn raw_stdout() -> impl io::Write {
         }
     }
     Raw
+}
+
+pub fn stdin() -> Stdin {
+    let stdin = rustix::stdio::stdin();
+    match rustix::fs::fstat(stdin).map(|found| FileType::from_raw_mode(found.st_mode)) {
+        Ok(FileType::RegularFile) => Stdin::File { position: rustix::fs::tell(stdin).unwrap_or(0) },
+        Ok(FileType::Fifo | FileType::Socket) => Stdin::Pipe,
+        _ => Stdin::Device,
+    }
 }
 
 /// Whether something is there that neither this user nor the administrator owns.

@@ -1,8 +1,8 @@
 //! Ownership and locks on Windows.
 
 use std::fs::{self, File, OpenOptions};
-use std::io::{self, Write};
-use std::os::windows::io::AsRawHandle;
+use std::io::{self, Seek, Write};
+use std::os::windows::io::{AsHandle, AsRawHandle};
 use std::path::Path;
 use std::ptr;
 
@@ -12,11 +12,13 @@ use windows_sys::Win32::Security::Authorization::{
 };
 use windows_sys::Win32::Security::{DACL_SECURITY_INFORMATION, SetFileSecurityW};
 use windows_sys::Win32::Storage::FileSystem::{
-    LOCKFILE_EXCLUSIVE_LOCK, LOCKFILE_FAIL_IMMEDIATELY, LockFileEx, UnlockFileEx,
+    FILE_TYPE_DISK, FILE_TYPE_PIPE, GetFileType, LOCKFILE_EXCLUSIVE_LOCK, LOCKFILE_FAIL_IMMEDIATELY, LockFileEx,
+    UnlockFileEx,
 };
 use windows_sys::Win32::System::IO::OVERLAPPED;
 use windows_sys::core::w;
 
+use super::Stdin;
 use crate::windows::{checked, wide};
 
 /// Options that create a file. It is as private as its folder.
@@ -65,6 +67,16 @@ pub fn raw_stdout() -> impl Write {
         }
     }
     Raw
+}
+
+pub fn stdin() -> Stdin {
+    let Ok(mut file) = io::stdin().as_handle().try_clone_to_owned().map(File::from) else { return Stdin::Device };
+    // SAFETY: the handle is open.
+    match unsafe { GetFileType(file.as_raw_handle()) } {
+        FILE_TYPE_DISK => Stdin::File { position: file.stream_position().unwrap_or(0) },
+        FILE_TYPE_PIPE => Stdin::Pipe,
+        _ => Stdin::Device,
+    }
 }
 
 /// Each user has a temporary folder of their own.

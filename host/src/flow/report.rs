@@ -107,7 +107,7 @@ fn receipt(receipt: &Value) -> Option<String> {
 fn outline(value: &Value, depth: usize, lines: &mut Vec<String>) {
     let indent = "  ".repeat(depth);
     let fields =
-        value.as_object().into_iter().flatten().map(|(key, field)| (format!("{}:", text::one_line(key, 500)), field));
+        value.as_object().into_iter().flatten().map(|(key, field)| (format!("{}:", text::single_line(key)), field));
     let items = value.as_array().into_iter().flatten().zip(1..).map(|(item, number)| (format!("{number}."), item));
     for (label, child) in fields.chain(items) {
         let short = |item: &Value| item.as_str().filter(|text| !text.contains(char::is_whitespace)).map(String::from);

@@ -32,7 +32,7 @@ impl Thing {
         let of_file = |path: &PathBuf| files::sha256_at(path).or_refuse(format_args!("cannot read {}", path.display()));
         match self {
             Self::File(path) => of_file(path),
-            Self::Launcher => of_file(&std::env::current_exe().or_refuse("cannot find launcher's own file")?),
+            Self::Launcher => of_file(&crate::process::own_path().or_refuse("cannot find launcher's own file")?),
             Self::Plugin(plugin) => host.plugins.digest(plugin),
             Self::Vendor(file) => host.config.digest(file),
         }

@@ -11,7 +11,6 @@ use super::answer::{self, Inputs};
 use crate::config::{CliProfile, Config, PluginRef};
 use crate::error::{Context, Result};
 use crate::process;
-use crate::text;
 use crate::turn::{Agent, Api, ApiOptions, Audience, Class, Host, Limits, Meter, Outcome, Request, Runner};
 
 /// The first argument that makes this binary a stage.
@@ -109,7 +108,7 @@ fn attempt(order: &Order) -> Result<Option<Report>> {
     let receipt = json!({
         "class": outcome.class, "exit_code": outcome.exit_code, "requested_model": outcome.requested_model,
         "observed_model": outcome.model, "elapsed_ms": outcome.duration_ms, "stdout": stdout, "stderr": stderr,
-        "usage": outcome.usage, "cost_usd": outcome.cost_usd,
+        "usage": outcome.spending.usage, "cost_usd": outcome.spending.cost_usd,
     });
     let accepted = match (outcome.class, outcome.text.to_string()) {
         (Class::Cancelled, _) => return Ok(None),
@@ -122,7 +121,7 @@ fn attempt(order: &Order) -> Result<Option<Report>> {
         (Class::Ok, text) => answer::accept(&text, &order.schema, &order.inputs),
         (class, _) => Err(format!("envelope: {class}: {}", outcome.message.unwrap_or_default())),
     };
-    let failure = accepted.as_ref().err().map(|why| text::shortened(&host.log.redactor.redact(why), 2000).into_owned());
+    let failure = accepted.as_ref().err().map(|why| host.log.redactor.redact(why).shortened(2000));
     Ok(Some(Report { output: accepted.ok(), failure, receipt }))
 }
 

@@ -11,13 +11,13 @@ use crate::config::folders;
 use crate::error::{Context, Error, Result};
 use crate::files;
 use crate::plugin::wit::cli_adapter::HookRegistration;
-use crate::process::Command;
+use crate::process::{self, Command};
 
 const MAX_SETTINGS_BYTES: u64 = 16 << 20;
 
 /// The shell command that runs `launcher hook`.
 pub fn own_command() -> Result<String> {
-    let program = std::env::current_exe().or_fail("cannot find this program's own path")?;
+    let program = process::own_path().or_fail("cannot find this program's own path")?;
     Ok(format!("{} hook", shell_words::quote(&files::with_slashes(&program))))
 }
 

@@ -205,10 +205,9 @@ impl Project {
                     };
                     let finished = process::run(&mut Waiter::new()?, &command, "", SCRIPT_TIMEOUT)?;
                     answer.output += &finished.stdout;
-                    finished
-                        .succeeded()
-                        .then_some(())
-                        .ok_or_else(|| Error::failed(format!("{script} {}", finished.complaint())))?;
+                    finished.succeeded().then_some(()).ok_or_else(|| {
+                        Error::failed(format!("{script} {}", finished.complaint(&plugins.log.redactor)))
+                    })?;
                 }
                 _ => return Err(hook.fault("asked for a marker or a script that its key does not name")),
             }

@@ -53,7 +53,7 @@ macro_rules! role {
                         "`"
                     ))
                 })?;
-                let mut store = sandbox::store(grants);
+                let mut store = sandbox::store(grants, plugins.log.redactor.clone());
                 let guest = sandbox::call(&mut store, |store| {
                     let instance = linked.instantiate(&mut *store)?;
                     exports.load(store, &instance)

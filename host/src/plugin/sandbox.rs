@@ -15,6 +15,7 @@ use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 use super::engine::{self, ENGINE};
 use super::wit::questions::{self, Unanswered};
 use crate::config::{Grants, folders};
+use crate::event::Redactor;
 use crate::{files, process, text};
 
 /// Hundreds of times what the largest event takes, and short enough that a loop is soon reported.
@@ -31,6 +32,7 @@ pub struct Sandbox {
     limits: StoreLimits,
     /// Kept only to explain a fault, since a panic's message goes there.
     stderr: MemoryOutputPipe,
+    redactor: Redactor,
     grants: Grants,
     /// The thread's processor time at the present call's first tick.
     busy_since: Option<Duration>,
@@ -69,7 +71,7 @@ fn usual_wasi(linker: &mut Linker<Sandbox>) -> wasmtime::Result<()> {
 }
 
 /// A store for one instance.
-pub fn store(grants: &Grants) -> Store<Sandbox> {
+pub fn store(grants: &Grants, redactor: Redactor) -> Store<Sandbox> {
     let stderr = MemoryOutputPipe::new(64 << 10);
     let mut wasi = WasiCtx::builder();
     wasi.stderr(stderr.clone()).allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false).max_random_size(1 << 20);
@@ -84,7 +86,7 @@ pub fn store(grants: &Grants) -> Store<Sandbox> {
     resources.set_max_capacity(1000);
     let mut store = Store::new(
         &ENGINE,
-        Sandbox { wasi: wasi.build(), resources, limits, stderr, grants: grants.clone(), busy_since: None },
+        Sandbox { wasi: wasi.build(), resources, limits, stderr, redactor, grants: grants.clone(), busy_since: None },
     );
     store.limiter(|sandbox| &mut sandbox.limits);
     store.epoch_deadline_callback(|mut store| {
@@ -110,7 +112,8 @@ pub fn call<T>(
         match (error.downcast_ref(), said.rsplit_once("panicked at ")) {
             (Some(Trap::Interrupt), _) => format!("did not return within {}", text::duration(CALL_DEADLINE)),
             (_, Some((_, panic))) => {
-                format!("panicked at {}", text::one_line(panic.split("note: ").next().unwrap_or(panic), 300))
+                let panic = panic.split("note: ").next().unwrap_or(panic);
+                format!("panicked at {}", store.data().redactor.redact(panic).one_line(300))
             }
             _ if cause.contains("growing memory") => {
                 format!("asked for more than {} MiB of memory", MAX_MEMORY_BYTES >> 20)

@@ -9,7 +9,7 @@ use std::path::{self, Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::platform::{ALWAYS_INHERITED, NOT_A_PROGRAM, file_names, is_same_variable};
+use super::platform::{ALWAYS_INHERITED, NOT_A_PROGRAM, file_names, is_same_variable, own_program};
 use super::{Pid, Scratch};
 use crate::config::CliProfile;
 use crate::error::{Error, Kind};
@@ -17,6 +17,27 @@ use crate::files;
 
 /// As a profile's program, this binary itself.
 pub const SELF: &str = "@launcher";
+
+/// Git sets these for its hooks. Inherited, they would point every git command at that repository and index.
+const GIT_VARIABLES: [&str; 17] = [
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_COMMON_DIR",
+    "GIT_CONFIG",
+    "GIT_CONFIG_PARAMETERS",
+    "GIT_DIR",
+    "GIT_GRAFT_FILE",
+    "GIT_IMPLICIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_INTERNAL_SUPER_PREFIX",
+    "GIT_NAMESPACE",
+    "GIT_NO_REPLACE_OBJECTS",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_PREFIX",
+    "GIT_QUARANTINE_PATH",
+    "GIT_REPLACE_REF_BASE",
+    "GIT_SHALLOW_FILE",
+    "GIT_WORK_TREE",
+];
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Command {
@@ -69,6 +90,9 @@ impl Command {
     }
 
     fn inherits(&self, name: &OsStr) -> bool {
+        if GIT_VARIABLES.iter().any(|it| is_same_variable(name, it)) {
+            return false;
+        }
         let is_listed = |names: &Vec<String>| names.iter().any(|listed| is_same_variable(name, listed));
         self.inherit_only.as_ref().is_none_or(is_listed) || ALWAYS_INHERITED.iter().any(|it| is_same_variable(name, it))
     }
@@ -77,7 +101,8 @@ impl Command {
 /// Finds a command's program. One that is there but not executable is returned too, for the system to refuse.
 pub fn locate(command: &Command) -> io::Result<PathBuf> {
     if command.program == SELF {
-        return env::current_exe();
+        // After an upgrade, our path holds a build that may not understand this one.
+        return env::current_exe().and_then(|path| if path.exists() { Ok(path) } else { own_program() });
     }
     let names = file_names(&command.program);
     if command.program.contains(path::is_separator) {

@@ -9,6 +9,7 @@ mod platform;
 mod program;
 mod run;
 mod scratch;
+mod stopwatch;
 mod table;
 #[cfg(not(target_os = "linux"))]
 mod unconfined;
@@ -18,14 +19,18 @@ pub use command::{Command, LaunchError, Leftover, SELF, Status, locate};
 pub use identity::{Identity, Pid, Presence, Recorded};
 #[cfg(target_os = "linux")]
 pub use platform::system::{confine, confine_by_mounts, confinement_obstacle};
+pub use platform::{
+    Deferral, Interrupts, Supervisor, TERMINAL, address_space_is_limited, carry_on, local, owe_json, own_path, shell,
+    stop_on_signals, supervise, thread_time,
+};
 use platform::{Endpoint, Stdio, Tree};
-pub use platform::{Interrupts, Supervisor, TERMINAL, address_space_is_limited, local, shell, supervise, thread_time};
 pub use program::{Happening, Program};
 pub use run::{Finished, run, run_aloud};
 pub use scratch::Scratch;
+pub use stopwatch::Stopwatch;
 #[cfg(not(target_os = "linux"))]
 pub use unconfined::{confine, confine_by_mounts, confinement_obstacle};
-pub use waiter::Waiter;
+pub use waiter::{Waiter, fail_if_stopped};
 
 /// The first argument that makes this binary a supervisor.
 pub const SUPERVISOR_COMMAND: &str = "__supervise";

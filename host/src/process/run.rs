@@ -1,9 +1,10 @@
 //! Runs a short command to its end.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use super::{Command, Happening, Program, Status, Waiter};
+use super::{Command, Happening, Program, Status, Stopwatch, Waiter};
 use crate::error::{Error, Result};
+use crate::event::Redactor;
 use crate::text;
 
 /// How much of the end of each stream is kept.
@@ -23,9 +24,9 @@ impl Finished {
     }
 
     /// How it ended, and its last words.
-    pub fn complaint(&self) -> String {
+    pub fn complaint(&self, redactor: &Redactor) -> String {
         let said = if self.stderr.trim().is_empty() { &self.stdout } else { &self.stderr };
-        text::with_last_lines(self.status.to_string(), said)
+        redactor.redact(said).last_lines_after(self.status)
     }
 }
 
@@ -45,31 +46,43 @@ pub fn run_aloud(
     let mut program = waiter.finish(Program::start(command, false))?;
     program.write(input.into());
     program.close_stdin();
-    waiter.newly_paused();
-    let (mut deadline, mut streams, mut stdout_bytes) = (Instant::now() + limit, [Vec::new(), Vec::new()], 0);
+    let mut stopwatch = Stopwatch::start();
+    let (mut stdout, mut stderr) = (Tail::default(), Tail::default());
     let status = loop {
-        let (stream, bytes) = match waiter.wait(program.next(Some(deadline))).map_err(Error::cancelled)? {
+        match waiter.wait(program.next(Some(stopwatch.next_reading(limit)))).map_err(Error::cancelled)? {
             Happening::Ended(status) => break status,
-            Happening::Stdout(bytes) => (0, bytes),
+            Happening::Stdout(bytes) => stdout.push(bytes),
             Happening::Stderr(bytes) => {
                 show(&bytes);
-                (1, bytes)
+                stderr.push(bytes);
             }
-            Happening::Alarm => (1, Vec::new()),
-        };
-        if Instant::now() >= deadline {
-            deadline += waiter.newly_paused();
+            Happening::Alarm => {}
         }
-        if Instant::now() >= deadline {
+        if stopwatch.elapsed() >= limit {
             return Err(Error::failed(format!("{} did not end within {}", command.program, text::duration(limit))));
         }
-        stdout_bytes += if stream == 0 { bytes.len() as u64 } else { 0 };
-        let kept = &mut streams[stream];
-        if kept.len() > 2 * KEPT_BYTES {
-            kept.drain(..kept.len() - KEPT_BYTES);
-        }
-        kept.extend(bytes);
     };
-    let [stdout, stderr] = streams.map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-    Ok(Finished { status, stdout, stderr, stdout_bytes, peak_memory_kb: program.tree.peak_memory_kb })
+    Ok(Finished {
+        status,
+        stdout: String::from_utf8_lossy(&stdout.kept).into_owned(),
+        stderr: String::from_utf8_lossy(&stderr.kept).into_owned(),
+        stdout_bytes: stdout.total_bytes,
+        peak_memory_kb: program.tree.peak_memory_kb,
+    })
+}
+
+#[derive(Default)]
+struct Tail {
+    kept: Vec<u8>,
+    total_bytes: u64,
+}
+
+impl Tail {
+    fn push(&mut self, bytes: Vec<u8>) {
+        self.total_bytes += bytes.len() as u64;
+        if self.kept.len() > 2 * KEPT_BYTES {
+            text::keep_end(&mut self.kept, KEPT_BYTES);
+        }
+        self.kept.extend(bytes);
+    }
 }

@@ -1,11 +1,9 @@
 //! One thread's way of waiting.
 
-use std::time::Duration;
-
 use tokio::runtime::{Builder, Runtime};
 
 use super::Interrupts;
-use crate::error::{Context, Result};
+use crate::error::{Context, Error, Result};
 
 const DRIVER_INTERVAL: u32 = 8;
 
@@ -14,28 +12,13 @@ pub struct Waiter {
     interrupts: Interrupts,
     runtime: Runtime,
     waits: u32,
-    /// Gives the total time for which this process has been frozen.
-    pauses: Box<dyn Fn() -> Duration>,
-    counted: Duration,
 }
 
 impl Waiter {
     pub fn new() -> Result<Self> {
         let runtime = Builder::new_current_thread().enable_all().build().or_fail("cannot start waiting")?;
         let interrupts = runtime.block_on(async { Interrupts::catch() }).or_fail("cannot catch signals")?;
-        Ok(Self { interrupts, runtime, waits: 0, pauses: Box::new(Duration::default), counted: Duration::ZERO })
-    }
-
-    /// Keeps time spent frozen from counting towards any limit.
-    pub fn discount(&mut self, pauses: impl Fn() -> Duration + 'static) {
-        self.pauses = Box::new(pauses);
-    }
-
-    /// For how long this process has been frozen since the last call.
-    pub fn newly_paused(&mut self) -> Duration {
-        let new = (self.pauses)().saturating_sub(self.counted);
-        self.counted += new;
-        new
+        Ok(Self { interrupts, runtime, waits: 0 })
     }
 
     /// Waits for the future, or fails with the name of a signal that asks us to stop.
@@ -57,5 +40,13 @@ impl Waiter {
     /// Waits for something short that must not be left half done.
     pub fn finish<T>(&self, future: impl Future<Output = T>) -> T {
         self.runtime.block_on(future)
+    }
+}
+
+/// For work that goes on past a failed part, and so would take a signal for one more failure.
+pub fn fail_if_stopped() -> Result<()> {
+    match super::platform::stop_requested() {
+        Some(signal) => Err(Error::cancelled(signal)),
+        None => Ok(()),
     }
 }

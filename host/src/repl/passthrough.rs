@@ -39,7 +39,6 @@ pub fn pass_through(host: &Host, mut vendor: Vendor, capture: Capture) -> Result
     let (mut model, mut line, mut unwritten) = (Model::new(size), Line::default(), 0);
     let real_terminal = io::stdin().is_terminal() && io::stdout().is_terminal();
     let code = loop {
-        let _ = host.log.flush();
         let next = waiter.wait(async {
             let reads_keys = keyboard.is_some() && unwritten < MAX_UNWRITTEN_BYTES;
             tokio::select! {

@@ -12,7 +12,7 @@ use super::look::{Look, State, Verdict};
 use super::protocol::{self, Delivery, Reply, Request, Status, Stop, Until, View};
 use super::registry::{self, BUILD, Place, Record};
 use crate::error::{Error, Result};
-use crate::process::local;
+use crate::process::{self, local};
 use crate::terminal::{self, Size};
 
 /// How long a keeper may take over something that needs no waiting.
@@ -78,7 +78,8 @@ impl Session {
         let mut line = String::new();
         let stream = connection.get_mut();
         let sent = stream.set_read_timeout(Some(patience)).and_then(|()| stream.write_all(&protocol::line(request)));
-        match sent.and_then(|()| connection.read_line(&mut line)).and_then(|_| Ok(serde_json::from_str(&line)?)) {
+        let answered = sent.and_then(|()| await_reply(&mut connection));
+        match answered.and_then(|()| connection.read_line(&mut line)).and_then(|_| Ok(serde_json::from_str(&line)?)) {
             Ok(Reply::Ended(reason)) => Err(Look::unread(State::Dead, Verdict::ReadFailed, reason)),
             Ok(reply) => {
                 self.connection = Some(connection);
@@ -114,6 +115,7 @@ impl Session {
     pub(super) fn deliver(&mut self, delivery: Delivery) -> Result<(Look, Option<Stop>)> {
         // The keeper bounds each step itself, and a text that is on its way in has to be seen through.
         let patience = delivery.timeout + Duration::from_secs(600);
+        process::fail_if_stopped()?;
         match self.ask(&Request::Deliver(delivery), patience) {
             Ok(Reply::Delivered { look, stop }) => Ok((look, stop)),
             Ok(Reply::Refused(error)) => Err(error),
@@ -162,6 +164,17 @@ impl Session {
             self.record.task,
             look.unwrap_or_else(|| self.death()).evidence.join("; ")
         ))
+    }
+}
+
+/// Unlike a read of a whole line, this ends at a signal that asks us to stop.
+fn await_reply(connection: &mut impl BufRead) -> io::Result<()> {
+    loop {
+        process::fail_if_stopped().map_err(|error| io::Error::other(error.message))?;
+        match connection.fill_buf() {
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            filled => return filled.map(drop),
+        }
     }
 }
 

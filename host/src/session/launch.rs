@@ -15,7 +15,7 @@ use super::verify::verify;
 use crate::config::CliProfile;
 use crate::error::{Context, Error, Kind, Result};
 use crate::plugin::wit::input_box::Delivery as Text;
-use crate::process::{self, Waiter, detached};
+use crate::process::{self, Deferral, Waiter, detached};
 use crate::terminal::Size;
 use crate::text;
 use crate::turn::{self, Host, Invocation, Mode, Request, Vendor};
@@ -111,6 +111,7 @@ pub fn launch(host: &Host, launch: &Launch, sending: &Sending) -> Result<Receipt
         ended: None,
     };
     let (place, lock) = (Place::of(&launch.task)?, registry::lock()?);
+    let _deferral = Deferral::begin();
     let is_live = |(record, live): &(Record, bool)| *live && record.ended.is_none();
     let reused = registry::all()?.iter().any(|session| is_live(session) && session.0.workspace == launch.workspace);
     let (record, owned) = match place.read()?.filter(is_live) {
@@ -147,7 +148,16 @@ pub fn launch(host: &Host, launch: &Launch, sending: &Sending) -> Result<Receipt
         return Ok(Receipt { model, variant, account, working_directory: Some(session.record.cwd), ..receipt }
             .conclude(&look, Some(stop)));
     }
-    deliver(host, &mut session, receipt, delivery, true)
+    let delivered = deliver(host, &mut session, receipt, delivery, true);
+    let is_delivered = delivered.as_ref().is_ok_and(|receipt| receipt.prompt_delivered == Some(true));
+    if let (false, Err(stopped)) = (is_delivered, process::fail_if_stopped()) {
+        // Nobody will have its receipt, by which to close it.
+        if owned {
+            super::close(&session.record.tab_id)?;
+        }
+        return Err(stopped);
+    }
+    delivered
 }
 
 /// How a live session differs from the one that was asked for.

@@ -9,10 +9,10 @@ use super::protocol::ReaderSpec;
 use super::screen;
 use crate::config::CliProfile;
 use crate::error::Result;
+use crate::event::Redactor;
 use crate::plugin::wit::input_box::{AgentState, BoxVerdict, Observation, Reading};
 use crate::plugin::{InputBox, Plugins};
 use crate::terminal::{Model, Size};
-use crate::text;
 
 /// No plugin can make the door wait longer than this on one reading.
 const LONGEST_SETTLE: Duration = Duration::from_secs(10);
@@ -91,11 +91,9 @@ impl Look {
     pub fn unsupported() -> Self {
         Self::unread(State::Unknown, Verdict::UnsupportedVendor, "the profile has no `input_box`")
     }
-}
 
-impl From<Reading> for Look {
-    fn from(reading: Reading) -> Self {
-        let short = |text: String| text::one_line(&text, 200);
+    pub fn of(reading: Reading, redactor: &Redactor) -> Self {
+        let short = |text: String| redactor.redact(&text).one_line(200);
         Self {
             state: match reading.state {
                 AgentState::Starting => State::Starting,
@@ -145,5 +143,5 @@ pub fn explain_recording(plugins: &Plugins, profile: &CliProfile, recording: &[u
         new_sequences: 0,
         settings: reader.settings.clone(),
     };
-    Ok(reader.load(plugins)?.read(&observation)?.into())
+    Ok(Look::of(reader.load(plugins)?.read(&observation)?, &plugins.log.redactor))
 }

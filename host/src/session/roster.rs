@@ -8,7 +8,6 @@ use serde::Serialize;
 
 use crate::error::Result;
 use crate::process::{self, Command, Waiter};
-use crate::text;
 use crate::turn::{Host, Request, Vendor};
 
 const VERSION_TIMEOUT: Duration = Duration::from_secs(20);
@@ -60,7 +59,7 @@ fn fill(host: &Host, entry: &mut Entry) -> Result<()> {
                 .lines()
                 .find(|line| line.contains(|c: char| c.is_ascii_digit()))
                 .filter(|_| finished.succeeded());
-            entry.version = line.map(|line| text::one_line(line, 80));
+            entry.version = line.map(|line| host.log.redactor.redact(line).one_line(80));
         }
     }
     Ok(())

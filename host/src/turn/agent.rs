@@ -214,7 +214,7 @@ impl Session {
             }
         };
         if !matches!(input, Input::Wake) {
-            record.heard();
+            record.clocks.heard();
         }
         let actions = self.vendor.adapter.step(&input)?;
         self.perform(record, actions)?;
@@ -226,6 +226,7 @@ impl Session {
 
     fn perform(&mut self, record: &mut Record, actions: Vec<Action>) -> Result<(), Stop> {
         let Some(program) = &mut self.program else { return Ok(()) };
+        let _batch = record.runner.host.log.batch();
         for action in actions {
             match action {
                 // A vendor can skip our hook without a word, as when its own settings forbid hooks.
@@ -276,15 +277,26 @@ impl Session {
     }
 
     fn conclude(&mut self, mut record: Record, stop: Option<Stop>) -> Outcome {
+        // A turn that ended well may leave a tool open, as one that was refused.
+        let mut unfinished: Vec<String> = record.work.pending().collect();
+        if record.stage == Stage::Running {
+            unfinished.extend(record.work.running_tools());
+        }
         let in_order = match stop {
             None => record.judge.exit.is_none(),
-            Some(Stop::Signal(_) | Stop::Timeout(_) | Stop::Silent(_)) => self.cancel(&mut record).unwrap_or(false),
+            Some(Stop::Signal(_) | Stop::Timeout(_) | Stop::Silent(_) | Stop::LateInput) => {
+                self.cancel(&mut record).unwrap_or(false)
+            }
             Some(_) => false,
         };
         let verdict = record.verdict(stop);
         if !(in_order && self.vendor.request.conversation) {
             let spare = self.vendor.request.keep_children && verdict.class == Class::Ok;
             record.outcome.ended_processes = self.end_program(record.runner, spare);
+            if !unfinished.is_empty() {
+                let fate = if spare { "still running at the turn's end" } else { "cut off at the turn's end" };
+                record.warn(&format!("{fate}: {}", unfinished.join("; ")));
+            }
         }
         for (survived, fate) in [(false, "ended"), (true, "could not end")] {
             let listed = record.outcome.ended_processes.iter().filter(|leftover| leftover.survived == survived);
@@ -312,10 +324,6 @@ impl Session {
 /// Ends a program's tree, and logs how it ended.
 pub fn end_program(log: &Log, waiter: &Waiter, program: Program, spare_children: bool) -> Vec<Leftover> {
     let by_itself = program.has_exited();
-    if !by_itself {
-        // Ending it can take a while.
-        let _ = log.flush();
-    }
     let (status, leftovers) = waiter.finish(program.end(spare_children));
     log.emit(Kind::Exit, || json!({ "exit_code": status.code(), "signal": status.signal(), "ended_by_launcher": !by_itself, "ended_processes": leftovers }));
     leftovers
@@ -323,8 +331,9 @@ pub fn end_program(log: &Log, waiter: &Waiter, program: Program, spare_children:
 
 fn show_stderr(runner: &Runner, line: &str) {
     if runner.audience.diagnose {
-        let line =
-            if runner.audience.capture == Capture::Raw { runner.host.log.redactor.redact(line) } else { line.into() };
+        // Only a raw capture has left the line as it was.
+        let redacted = (runner.audience.capture == Capture::Raw).then(|| runner.host.log.redactor.redact(line));
+        let line = redacted.as_deref().unwrap_or(line);
         (runner.audience.notify)(Notice::Diagnostic(&format!("stderr: {line}")));
     }
 }

@@ -10,18 +10,20 @@ use super::health::Subject;
 use super::outcome::{Class, Outcome};
 use super::record::Record;
 use super::verdict::{Judge, Stop, Verdict};
-use super::{ApiOptions, Host, Limits, Runner, check_prompt};
+use super::{ApiOptions, Host, Limits, Runner, check_prompt, retry_time};
 use crate::config::{ApiProfile, Grants};
 use crate::error::{Error, Result};
 use crate::event::Kind;
-use crate::http::{Client, Failure, Post};
+use crate::http::{self, Client, Failure, Post};
 use crate::plugin::ApiAdapter;
 use crate::plugin::wit::api_adapter::{self, Head, Input};
 use crate::plugin::wit::classifier::Stage;
 use crate::plugin::wit::{Action, Message, Pair, Speaker, VendorError};
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(500);
-const LONGEST_BACKOFF: Duration = Duration::from_secs(8);
+const LONGEST_BACKOFF: Duration = Duration::from_secs(16);
+/// By default, for what is no outage: a rate limit, or a server on this machine that is not running.
+const FEW_RETRIES: u32 = 3;
 
 /// A conversation with a model API.
 pub struct Api {
@@ -29,7 +31,7 @@ pub struct Api {
     judge: Judge,
     subject: Subject,
     limits: Limits,
-    retries: u32,
+    retries: Option<u32>,
     /// Whether the answers are needed for later turns.
     remembers: bool,
 }
@@ -39,6 +41,8 @@ struct Exchange {
     client: Client,
     endpoint: Endpoint,
     request: api_adapter::Request,
+    /// Whether the server has ever answered.
+    reached: bool,
 }
 
 impl Api {
@@ -62,7 +66,7 @@ impl Api {
             settings,
         };
         Ok(Self {
-            exchange: Exchange { adapter, client: Client::new(&endpoint.base)?, endpoint, request },
+            exchange: Exchange { adapter, client: Client::new(&endpoint.base)?, endpoint, request, reached: false },
             judge,
             subject,
             limits: options.limits.or([profile.timeout, profile.idle_timeout, profile.retry_for]),
@@ -105,36 +109,31 @@ impl Api {
 }
 
 impl Exchange {
-    fn attempts(&mut self, record: &mut Record, retries: u32) -> Result<Verdict> {
+    fn attempts(&mut self, record: &mut Record, retries: Option<u32>) -> Result<Verdict> {
+        // A reply that began and then broke off has not ended the run of failures.
+        let mut first_failure = None;
         loop {
-            let post = self.prepare(record)?;
-            record.stage = Stage::Running;
-            record.errors.clear();
-            let mut verdict = match self.follow(record, post) {
-                Ok(retry_after) => {
-                    let verdict = record.verdict(None);
-                    let waits = matches!(verdict.class, Class::RateLimit | Class::Transient | Class::Quota);
-                    Verdict { retry_after: retry_after.filter(|_| waits).or(verdict.retry_after), ..verdict }
-                }
-                Err(stop) => record.verdict(Some(stop)),
-            };
+            let mut verdict = self.attempt(record)?;
             let retried = record.outcome.retries;
-            // Text that was given cannot be taken back, and a second answer would not continue it.
             let passing = verdict.retryable && matches!(verdict.class, Class::RateLimit | Class::Transient);
-            if !passing || record.text.bytes > 0 || retried >= retries {
+            let most_retries = retries.unwrap_or_else(|| self.default_retries(record, verdict.class));
+            // Text that was given cannot be taken back, and a second answer would not continue it.
+            if !passing || record.text.bytes > 0 || retried >= most_retries {
                 return Ok(verdict);
             }
-            let backoff = FIRST_BACKOFF.saturating_mul(1 << retried.min(10)).min(LONGEST_BACKOFF);
-            let delay = verdict.retry_after.unwrap_or(backoff / 2) + backoff.mul_f64(fastrand::f64() / 2.0);
-            let allowed = [record.limits.retry_for, record.limits.timeout].into_iter().flatten().min();
-            if allowed.is_some_and(|allowed| record.started.elapsed() + delay > allowed) {
+            let delay = backoff(retried, verdict.retry_after);
+            let now = record.clocks.elapsed();
+            let failing_for = now - *first_failure.get_or_insert(now);
+            if failing_for + delay > record.retry_limit() {
                 verdict.hint.get_or_insert_with(|| "try again later, or raise --retry-for".into());
                 return Ok(verdict);
             }
-            let status = record.errors.last().and_then(|error| error.status);
+            if record.clocks.limits.timeout.is_some_and(|timeout| now + delay > timeout) {
+                return Ok(verdict);
+            }
             let error = VendorError {
                 code: None,
-                status,
+                status: record.errors.last().and_then(|error| error.status),
                 message: record.safe(&verdict.message),
                 retry_after_ms: Some(delay.as_millis() as u64),
                 details: None,
@@ -144,6 +143,25 @@ impl Exchange {
                 return Ok(record.verdict(Some(stop)));
             }
         }
+    }
+
+    fn default_retries(&self, record: &Record, class: Class) -> u32 {
+        let is_absent = !self.reached && http::is_loopback(&self.endpoint.base);
+        let is_outage = class == Class::Transient && !is_absent;
+        if is_outage || record.clocks.limits.retry_for.is_some() { u32::MAX } else { FEW_RETRIES }
+    }
+
+    fn attempt(&mut self, record: &mut Record) -> Result<Verdict> {
+        let post = self.prepare(record)?;
+        record.begin_request();
+        Ok(match self.follow(record, post) {
+            Ok(retry_after) => {
+                let verdict = record.verdict(None);
+                let waits = matches!(verdict.class, Class::RateLimit | Class::Transient | Class::Quota);
+                Verdict { retry_after: retry_after.filter(|_| waits).or(verdict.retry_after), ..verdict }
+            }
+            Err(stop) => record.verdict(Some(stop)),
+        })
     }
 
     fn prepare(&mut self, record: &mut Record) -> Result<Post> {
@@ -179,7 +197,9 @@ impl Exchange {
             })
         };
         let mut response = record.wait(post.send())?.map_err(broken)?;
-        let (status, retry_after) = (response.status(), response.retry_after());
+        self.reached = true;
+        let status = response.status();
+        let retry_after = response.retry_after().map(retry_time::bounded);
         record.log(Kind::HttpResponse, || json!({ "status": status, "content_type": response.header("content-type"), "retry_after": response.header("retry-after") }));
         if let (300..400, Some(location)) = (status, response.header("location")) {
             let verdict = Verdict::new(
@@ -193,7 +213,7 @@ impl Exchange {
         let headers = response.headers().map(|(name, value)| Pair { name: name.into(), value: value.into() }).collect();
         self.step(record, &Input::Head(Head { status, headers }))?;
         while record.stage == Stage::Running {
-            record.heard();
+            record.clocks.heard();
             match record.wait(response.next())? {
                 Ok((rest, bytes)) if !bytes.is_empty() => {
                     record.meter(0, &bytes)?;
@@ -215,6 +235,7 @@ impl Exchange {
     }
 
     fn step(&mut self, record: &mut Record, input: &Input) -> Result<(), Stop> {
+        let _batch = record.runner.host.log.batch();
         for action in self.adapter.step(input)? {
             match action {
                 Action::Emit(event) => record.take(event)?,
@@ -231,4 +252,10 @@ impl Exchange {
         }
         Ok(())
     }
+}
+
+/// The wait before a retry: longer each time, no shorter than the server asks, and with jitter.
+fn backoff(retried: u32, asked: Option<Duration>) -> Duration {
+    let half = FIRST_BACKOFF.saturating_mul(1 << retried.min(10)).min(LONGEST_BACKOFF) / 2;
+    asked.unwrap_or_default().max(half) + half.mul_f64(fastrand::f64())
 }

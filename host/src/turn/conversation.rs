@@ -5,7 +5,6 @@ use serde_json::json;
 use super::{Agent, Api, Outcome, Runner, Subject};
 use crate::error::Result;
 use crate::event::Kind;
-use crate::text;
 
 const LOGGED_CHARS: usize = 64 << 10;
 
@@ -28,7 +27,7 @@ impl Conversation {
         let said = |role: &str, content: &str| {
             log.emit(
                 Kind::Turn,
-                || json!({ "role": role, "content": text::shortened(&log.redactor.redact(content), LOGGED_CHARS) }),
+                || json!({ "role": role, "content": log.redactor.redact(content).shortened(LOGGED_CHARS) }),
             );
         };
         said("user", prompt);
@@ -37,7 +36,6 @@ impl Conversation {
             Self::Api(api) => api.ask(runner, prompt),
         }?;
         said("agent", &outcome.text.to_string());
-        let _ = log.flush();
         Ok(outcome)
     }
 

@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::outcome::{Class, Outcome};
+use super::retry_time::LONGEST;
 use crate::config::{HealthSettings, folders};
 use crate::error::{Context, Error, Result};
 use crate::files;
@@ -108,7 +109,8 @@ impl Health {
         if health.format != FORMAT {
             return Err(io::Error::other("a later version of launcher wrote it"));
         }
-        health.cooldowns.retain(|cooldown| cooldown.until > Timestamp::now());
+        let now = Timestamp::now();
+        health.cooldowns.retain(|cooldown| cooldown.until > now && cooldown.until <= now + LONGEST);
         Ok(health)
     }
 

@@ -3,7 +3,7 @@
 mod agent;
 mod answer;
 mod api;
-mod budget;
+mod clocks;
 mod conversation;
 mod endpoint;
 mod fallback;
@@ -16,23 +16,27 @@ mod record;
 mod recorded;
 mod request;
 mod retry_time;
+mod spending;
 mod verdict;
+mod work;
 
 use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 pub use crate::plugin::wit::cli_adapter::Mode;
 pub use agent::{Agent, end_program};
 pub use api::Api;
-pub use budget::Budget;
 pub use conversation::Conversation;
 pub use fallback::{Candidate, first_to_answer};
 pub use health::{Breaker, Cooldown, Health, Subject, wait_until};
 pub use invocation::{Invocation, Vendor};
 pub use meter::Meter;
-pub use outcome::{Class, Outcome, Usage};
+pub use outcome::{Class, Outcome};
 pub use recorded::Recorded;
 pub use request::{ApiOptions, Executor, Limits, MAX_PROMPT_BYTES, Permission, Request, check_prompt};
+pub use spending::{Budget, Spending, Usage};
 use tokio::sync::mpsc::Sender;
 
 use crate::config::Config;
@@ -84,8 +88,11 @@ pub enum Notice<'a> {
     Tool(Option<&'a str>),
     Retry(&'a str),
     Warning(&'a str),
-    /// The conversation's id, the usage or the cost has changed.
-    Progress(&'a Outcome),
+    /// The conversation's id has changed, or what the runner's turns have spent together.
+    Progress {
+        outcome: &'a Outcome,
+        spent: Spending,
+    },
     /// A line of the program's stderr, or a heartbeat.
     Diagnostic(&'a str),
 }
@@ -106,6 +113,8 @@ pub struct Audience {
     pub budget: Budget,
     /// Of stdout, or a reply's body, and of stderr.
     pub meters: Option<[Meter; 2]>,
+    /// Becomes true if input comes that should have been part of the prompt.
+    pub late_input: Option<Arc<AtomicBool>>,
 }
 
 impl Default for Audience {
@@ -121,6 +130,7 @@ impl Default for Audience {
             capture: Capture::Nothing,
             budget: Budget::default(),
             meters: None,
+            late_input: None,
         }
     }
 }
@@ -130,11 +140,15 @@ pub struct Runner<'h> {
     pub host: &'h Host,
     pub waiter: Waiter,
     pub audience: Audience,
+    /// What counts against the budget so far, apart from the turn in progress.
+    pub spent: Spending,
+    /// Whether another vendor is to be tried if this turn's fails.
+    has_fallback: bool,
 }
 
 impl<'h> Runner<'h> {
     pub fn new(host: &'h Host, audience: Audience) -> Result<Self> {
-        Ok(Self { host, waiter: Waiter::new()?, audience })
+        Ok(Self { host, waiter: Waiter::new()?, audience, spent: Spending::default(), has_fallback: false })
     }
 }
 

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::answer::Answer;
 use super::fallback::Attempt;
+use super::spending::Spending;
 use crate::error::{Error, Kind};
 use crate::process::Leftover;
 
@@ -87,35 +88,7 @@ impl std::fmt::Display for Class {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub struct Usage {
-    pub input_tokens: u64,
-    pub output_tokens: u64,
-    pub cached_input_tokens: Option<u64>,
-    pub reasoning_tokens: Option<u64>,
-}
-
-impl Usage {
-    pub fn tokens(&self) -> u64 {
-        self.input_tokens.saturating_add(self.output_tokens)
-    }
-}
-
-impl std::ops::Add for Usage {
-    type Output = Self;
-
-    fn add(self, other: Self) -> Self {
-        let sum = |parts: [Option<u64>; 2]| parts.into_iter().flatten().reduce(u64::saturating_add);
-        Self {
-            input_tokens: self.input_tokens.saturating_add(other.input_tokens),
-            output_tokens: self.output_tokens.saturating_add(other.output_tokens),
-            cached_input_tokens: sum([self.cached_input_tokens, other.cached_input_tokens]),
-            reasoning_tokens: sum([self.reasoning_tokens, other.reasoning_tokens]),
-        }
-    }
-}
-
-#[derive(Serialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Denial {
     pub tool: String,
     pub summary: String,
@@ -136,8 +109,11 @@ pub struct Outcome {
     pub permission: Option<&'static str>,
     pub auth_source: Option<String>,
     pub conversation_id: Option<String>,
-    pub usage: Option<Usage>,
-    pub cost_usd: Option<f64>,
+    /// With that of the `attempts`.
+    #[serde(flatten)]
+    pub spending: Spending,
+    /// Whether those figures are known to leave something out, which a warning then names.
+    pub usage_incomplete: bool,
     pub retry_after_s: Option<u64>,
     pub retries: u32,
     /// `None` where the vendor does not tell.
@@ -156,6 +132,14 @@ pub struct Outcome {
 }
 
 impl Outcome {
+    pub(super) fn usage_leaves_out(&mut self, what: &str) {
+        self.usage_incomplete = true;
+        let warning = format!("usage and cost leave out {what}");
+        if !self.warnings.contains(&warning) {
+            self.warnings.push(warning);
+        }
+    }
+
     /// The outcome of a turn that an error kept from starting.
     pub fn of_error(vendor: &str, error: Error) -> Self {
         Self {

@@ -1,18 +1,20 @@
 //! A turn in progress: it takes an adapter's events, keeps the clocks, and knows when to stop.
 
-use std::collections::HashSet;
 use std::pin::pin;
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use serde_json::json;
 
 use super::answer::Answer;
-use super::outcome::{Denial, Outcome, Usage};
+use super::clocks::Clocks;
+use super::outcome::{Denial, Outcome};
 use super::verdict::{Judge, Stop};
-use super::{Limits, Notice, Runner};
+use super::work::Work;
+use super::{Limits, Notice, Runner, Spending, retry_time};
 use crate::event::{Kind, RedactedStream};
 use crate::plugin::wit::classifier::Stage;
-use crate::plugin::wit::{Event, Obstacle, Tool, ToolStatus, VendorError};
+use crate::plugin::wit::{Event, Obstacle, OtherEvent, Tool, ToolStatus, VendorError};
 use crate::text;
 
 const HEARTBEAT: Duration = Duration::from_secs(1);
@@ -24,24 +26,24 @@ const LOGGED_TEXT_BYTES: usize = 64 << 10;
 /// Bounds on what a vendor or plugin can make us hold.
 const MAX_LISTED: usize = 100;
 const MAX_MESSAGE_CHARS: usize = 2000;
+const MAX_LINE_CHARS: usize = 200;
 const MAX_ERRORS: usize = 16;
 
 pub struct Record<'r, 'h> {
     pub runner: &'r mut Runner<'h>,
     pub judge: &'r mut Judge,
     pub outcome: Outcome,
-    pub limits: Limits,
+    pub clocks: Clocks,
     pub started: Instant,
     pub stage: Stage,
     /// Since the model last responded.
     pub errors: Vec<VendorError>,
     pub text: Text,
-    last_heard: Instant,
-    last_heartbeat: Instant,
-    last_tick: Instant,
-    /// When the present run of retries began, and how many it has had.
-    retrying: Option<(Instant, u32)>,
-    open_tools: HashSet<String>,
+    pub work: Work,
+    /// What the turn's failed requests spent, where we repeat them ourselves. An adapter counts only the present one.
+    spent_on_retries: Spending,
+    last_heartbeat: Duration,
+    last_tick: Duration,
     /// Text that the audience has not taken yet. Nothing more is read until it has.
     unsent: String,
     chunks: RedactedStream,
@@ -62,22 +64,20 @@ pub struct Text {
 
 impl<'r, 'h> Record<'r, 'h> {
     pub fn new(runner: &'r mut Runner<'h>, judge: &'r mut Judge, limits: Limits, outcome: Outcome) -> Self {
-        runner.waiter.newly_paused();
-        let (now, chunks) = (Instant::now(), RedactedStream::new(runner.host.log.redactor.clone()));
+        let chunks = RedactedStream::new(runner.host.log.redactor.clone());
         Self {
             runner,
             judge,
             outcome,
-            limits,
-            started: now,
+            clocks: Clocks::start(limits),
+            started: Instant::now(),
             stage: Stage::Running,
             errors: Vec::new(),
             text: Text::default(),
-            last_heard: now,
-            last_heartbeat: now,
-            last_tick: now,
-            retrying: None,
-            open_tools: HashSet::new(),
+            work: Work::default(),
+            spent_on_retries: Spending::default(),
+            last_heartbeat: Duration::ZERO,
+            last_tick: Duration::ZERO,
             unsent: String::new(),
             chunks,
         }
@@ -93,7 +93,7 @@ impl<'r, 'h> Record<'r, 'h> {
             let next = async {
                 if let Some(live) = live.filter(|_| !unsent.is_empty()) {
                     live.reserve().await.map_err(|_| Stop::OutputClosed)?.send(std::mem::take(unsent));
-                    self.last_heard = Instant::now();
+                    self.clocks.heard();
                 }
                 Ok(source.as_mut().await)
             };
@@ -110,49 +110,37 @@ impl<'r, 'h> Record<'r, 'h> {
         fed.map_err(|cap| Stop::TooLarge(format!("{} passed its cap of {cap} bytes", ["stdout", "stderr"][stream])))
     }
 
-    /// Notes that the vendor is not silent.
-    pub fn heard(&mut self) {
-        self.last_heard = Instant::now();
-    }
-
     /// Does what is due, and returns when to look again.
     fn check_clocks(&mut self) -> Result<Instant, Stop> {
-        let now = Instant::now();
+        self.check_input()?;
         // While a slow reader holds us up, the vendor cannot be heard.
-        if !self.unsent.is_empty() {
-            self.last_heard = now;
+        if self.work.is_going_on() || !self.unsent.is_empty() {
+            self.clocks.excuse_silence(Duration::ZERO);
         }
-        let timeout = self.limits.timeout.map(|limit| (self.started + limit, Stop::Timeout(limit)));
-        let silence = self.limits.idle_timeout.map(|limit| (self.last_heard + limit, Stop::Silent(limit)));
-        let mut alarm = now + Duration::from_secs(86_400);
-        for (deadline, stop) in timeout.into_iter().chain(silence) {
-            if deadline <= now {
-                let paused = self.runner.waiter.newly_paused();
-                (self.started, self.last_heard) = (self.started + paused, self.last_heard + paused);
-                return if paused.is_zero() { Err(stop) } else { self.check_clocks() };
-            }
-            alarm = alarm.min(deadline);
+        let alarm = self.clocks.check()?;
+        let elapsed = self.clocks.elapsed();
+        if self.runner.audience.ticks && self.last_tick + TICK <= elapsed {
+            self.last_tick += TICK;
+            self.notify(Notice::Elapsed(self.started.elapsed()));
         }
-        if self.runner.audience.ticks {
-            if self.last_tick + TICK <= now {
-                self.last_tick = now;
-                self.notify(Notice::Elapsed(now - self.started));
+        if self.runner.audience.diagnose && self.last_heartbeat + HEARTBEAT <= elapsed {
+            let silence = self.clocks.silence();
+            if silence >= HEARTBEAT {
+                self.last_heartbeat = elapsed;
+                let (idle_ms, elapsed_ms) = (silence.as_millis() as u64, elapsed.as_millis() as u64);
+                self.log(Kind::Heartbeat, || json!({ "idle_ms": idle_ms, "elapsed_ms": elapsed_ms }));
+                self.notify(Notice::Diagnostic(&format!("heartbeat: no output for {}s", silence.as_secs())));
             }
-            alarm = alarm.min(self.last_tick + TICK);
-        }
-        if self.runner.audience.diagnose {
-            if self.last_heard.max(self.last_heartbeat) + HEARTBEAT <= now {
-                self.last_heartbeat = now;
-                let (idle, elapsed) = (now - self.last_heard, now - self.started);
-                self.log(
-                    Kind::Heartbeat,
-                    || json!({ "idle_ms": idle.as_millis() as u64, "elapsed_ms": elapsed.as_millis() as u64 }),
-                );
-                self.notify(Notice::Diagnostic(&format!("heartbeat: no output for {}s", idle.as_secs())));
-            }
-            alarm = alarm.min(self.last_heard.max(self.last_heartbeat) + HEARTBEAT);
         }
         Ok(alarm)
+    }
+
+    /// An answer to half of a prompt is no success.
+    pub fn check_input(&self) -> Result<(), Stop> {
+        match &self.runner.audience.late_input {
+            Some(came) if came.load(Ordering::SeqCst) => Err(Stop::LateInput),
+            _ => Ok(()),
+        }
     }
 
     pub fn take(&mut self, event: Event) -> Result<(), Stop> {
@@ -169,7 +157,9 @@ impl<'r, 'h> Record<'r, 'h> {
                 let denial = Denial { tool: self.safe(&denial.tool), summary: self.safe(&denial.summary) };
                 self.log(Kind::Tool, || json!({ "name": denial.tool, "summary": denial.summary, "status": "denied" }));
                 let denials = self.outcome.denials.get_or_insert_default();
-                denials.extend((denials.len() < MAX_LISTED).then_some(denial));
+                if denials.len() < MAX_LISTED {
+                    denials.push(denial);
+                }
             }
             Event::Retry(error) => self.take_retry(error)?,
             Event::Error(error) => self.take_error(error),
@@ -178,23 +168,45 @@ impl<'r, 'h> Record<'r, 'h> {
             Event::Model(model) => self.outcome.model = Some(self.safe(&model)).filter(|model| !model.is_empty()),
             Event::AuthSource(source) => self.outcome.auth_source = Some(self.safe(&source)),
             Event::Usage(usage) => {
-                self.outcome.usage = Some(Usage {
-                    input_tokens: usage.input_tokens,
-                    output_tokens: usage.output_tokens,
-                    cached_input_tokens: usage.cached_input_tokens,
-                    reasoning_tokens: usage.reasoning_tokens,
-                });
+                let spending = Spending { usage: Some(usage.into()), cost_usd: None };
+                self.outcome.spending.usage = (self.spent_on_retries + spending).usage;
             }
-            Event::Cost(usd) => self.outcome.cost_usd = Some(usd).filter(|usd| usd.is_finite()),
-            Event::Other(other) => {
-                self.log(Kind::Vendor, || json!({ "name": other.name, "content": self.safe(&other.payload) }))
+            Event::Cost(usd) => {
+                let spending = Spending { usage: None, cost_usd: usd.is_finite().then_some(usd) };
+                self.outcome.spending.cost_usd = (self.spent_on_retries + spending).cost_usd;
             }
+            Event::Other(other) => self.take_other(other),
         }
         if !is_progress {
             return Ok(());
         }
-        self.notify(Notice::Progress(&self.outcome));
-        self.runner.audience.budget.overrun(&self.outcome).map_or(Ok(()), |why| Err(Stop::TooLarge(why)))
+        let spent = self.runner.spent + self.outcome.spending;
+        self.notify(Notice::Progress { outcome: &self.outcome, spent });
+        self.runner.audience.budget.overrun(spent).map_or(Ok(()), |why| Err(Stop::TooLarge(why)))
+    }
+
+    /// The interface is frozen, so what adapters have since learnt to say comes by name.
+    fn take_other(&mut self, OtherEvent { name, payload }: OtherEvent) {
+        self.log(Kind::Vendor, || json!({ "name": name, "content": self.safe(&payload) }));
+        match name.as_str() {
+            "pending" => {
+                let pending: Vec<String> = serde_json::from_str(&payload).unwrap_or_default();
+                let redactor = &self.runner.host.log.redactor;
+                self.work.set_pending(pending.iter().map(|work| redactor.redact(work).one_line(MAX_LINE_CHARS)));
+            }
+            "usage_leaves_out" if self.outcome.warnings.len() < MAX_LISTED => {
+                let what = self.safe(&serde_json::from_str::<String>(&payload).unwrap_or(payload));
+                self.outcome.usage_leaves_out(&what);
+            }
+            _ => {}
+        }
+    }
+
+    /// Starts another request of our own.
+    pub fn begin_request(&mut self) {
+        self.stage = Stage::Running;
+        self.errors.clear();
+        self.spent_on_retries = self.outcome.spending;
     }
 
     /// The vendor ended the turn.
@@ -219,7 +231,7 @@ impl<'r, 'h> Record<'r, 'h> {
     fn responded(&mut self) {
         self.stage = Stage::Running;
         self.errors.clear();
-        self.retrying = None;
+        self.clocks.recovered();
     }
 
     fn take_text(&mut self, piece: String) -> Result<(), Stop> {
@@ -266,8 +278,15 @@ impl<'r, 'h> Record<'r, 'h> {
     }
 
     fn take_tool(&mut self, tool: Tool) {
-        let was_open = self.open_tools.remove(&tool.id);
-        if !was_open {
+        let redactor = &self.runner.host.log.redactor;
+        let summary = redactor.redact(&tool.summary);
+        let brief = Tool {
+            id: tool.id.clone(),
+            name: redactor.redact(&tool.name).one_line(MAX_LINE_CHARS),
+            summary: summary.one_line(MAX_LINE_CHARS),
+            status: tool.status,
+        };
+        if self.work.update(&brief) {
             self.responded();
             *self.outcome.tool_calls.get_or_insert(0) += 1;
             // A tool that is first reported when it has ended may well be what the text described.
@@ -281,16 +300,10 @@ impl<'r, 'h> Record<'r, 'h> {
         };
         self.log(
             Kind::Tool,
-            || json!({ "id": tool.id, "name": tool.name, "summary": self.safe(&tool.summary), "status": status }),
+            || json!({ "id": tool.id, "name": tool.name, "summary": summary.shortened(MAX_MESSAGE_CHARS), "status": status }),
         );
-        let running = tool.status == ToolStatus::Started;
         if self.runner.audience.ticks {
-            self.notify(Notice::Tool(
-                running.then(|| self.safe(&format!("{} {}", tool.name, tool.summary))).as_deref(),
-            ));
-        }
-        if running && self.open_tools.len() < MAX_LISTED {
-            self.open_tools.insert(tool.id);
+            self.notify(Notice::Tool(self.work.running_tools().last().as_deref()));
         }
     }
 
@@ -307,18 +320,26 @@ impl<'r, 'h> Record<'r, 'h> {
 
     /// Shows a retry, and stops the turn if retrying cannot help or has gone on too long.
     pub fn take_retry(&mut self, error: VendorError) -> Result<(), Stop> {
-        let error = VendorError { message: self.safe(&error.message), ..error };
-        let (since, attempt) = self.retrying.map_or((Instant::now(), 1), |(since, attempts)| (since, attempts + 1));
-        self.retrying = Some((since, attempt));
-        let delay = Duration::from_millis(error.retry_after_ms.unwrap_or(0));
+        let delay = error.retry_after_ms.map(|delay| retry_time::bounded(Duration::from_millis(delay)));
+        let retry_after_ms = delay.map(|delay| delay.as_millis() as u64);
+        let error = VendorError { message: self.safe(&error.message), retry_after_ms, ..error };
+        let failing = self.clocks.failed();
         self.keep_error(error.clone());
         self.stop_if_hopeless()?;
-        let counted = if attempt >= RETRIES_BEFORE_GIVING_UP { since.elapsed() } else { Duration::ZERO };
-        if let Some(limit) = self.limits.retry_for.filter(|&limit| counted.saturating_add(delay) > limit) {
-            return Err(Stop::RetriedTooLong(limit));
+        let delay = delay.unwrap_or_default();
+        let counted = if failing.attempts >= RETRIES_BEFORE_GIVING_UP { failing.lasted } else { Duration::ZERO };
+        if counted + delay > self.retry_limit() {
+            return Err(Stop::RetriedTooLong(self.retry_limit()));
         }
-        self.show_retry(attempt, &error);
+        self.clocks.excuse_silence(delay);
+        self.show_retry(failing.attempts, &error);
         Ok(())
+    }
+
+    /// How long failed attempts may go on. Work that has begun cannot move to another vendor, so it is waited for.
+    pub fn retry_limit(&self) -> Duration {
+        let has_printed = self.runner.audience.live.is_some() && self.text.bytes > 0;
+        self.clocks.retry_limit(self.runner.has_fallback && self.outcome.tool_calls == Some(0) && !has_printed)
     }
 
     pub fn show_retry(&mut self, attempt: u32, error: &VendorError) {
@@ -333,10 +354,10 @@ impl<'r, 'h> Record<'r, 'h> {
 
     /// Waits on purpose, which is not the vendor's silence.
     pub fn pause(&mut self, delay: Duration) -> Result<(), Stop> {
-        let idle_timeout = self.limits.idle_timeout.take();
+        let idle_timeout = self.clocks.limits.idle_timeout.take();
         let paused = self.wait(async { tokio::time::sleep(delay).await });
-        self.limits.idle_timeout = idle_timeout;
-        self.heard();
+        self.clocks.limits.idle_timeout = idle_timeout;
+        self.clocks.heard();
         paused
     }
 
@@ -348,12 +369,12 @@ impl<'r, 'h> Record<'r, 'h> {
         }
     }
 
-    /// Passes on what is still held back. A reader that has stalled does not keep a cancelled turn waiting.
-    pub fn flush_text(&mut self, cancelled: bool) -> Result<(), Stop> {
+    /// Passes on what is still held back. A reader that has stalled does not keep a stopped turn waiting.
+    pub fn flush_text(&mut self, stopped: bool) -> Result<(), Stop> {
         let rest = self.chunks.finish();
         self.log_chunk(&rest);
         match (&self.runner.audience.live, std::mem::take(&mut self.unsent)) {
-            (Some(live), text) if cancelled => drop(live.try_send(text)),
+            (Some(live), text) if stopped => drop(live.try_send(text)),
             (Some(live), text) if !text.is_empty() => {
                 self.runner.waiter.wait(live.send(text)).map_err(Stop::Signal)?.map_err(|_| Stop::OutputClosed)?;
             }
@@ -371,7 +392,7 @@ impl<'r, 'h> Record<'r, 'h> {
 
     /// A vendor's or plugin's text, without secrets and of bounded length.
     pub fn safe(&self, text: &str) -> String {
-        text::shortened(&self.runner.host.log.redactor.redact(text), MAX_MESSAGE_CHARS).into_owned()
+        self.runner.host.log.redactor.redact(text).shortened(MAX_MESSAGE_CHARS)
     }
 
     pub fn log(&self, kind: Kind, payload: impl FnOnce() -> serde_json::Value) {

@@ -11,11 +11,25 @@ use crate::plugin::wit::classifier::{ClockTime, RetryTime};
 /// A clock time is given to the minute, so one that has just passed means now, not tomorrow.
 const JUST_PASSED_MINUTES: i32 = 2;
 /// No allowance takes longer to renew.
-const LONGEST: Duration = Duration::from_secs(366 * 86_400);
+pub const LONGEST: Duration = Duration::from_secs(366 * 86_400);
+/// A longer count of seconds is more likely a server's mistake, and asking once a week harms nothing.
+const LONGEST_COUNTED: Duration = Duration::from_secs(7 * 86_400);
+
+/// A wait that a server has counted out. Some give the time of day in its place, since 1970.
+pub fn bounded(wait: Duration) -> Duration {
+    const YEAR_2001: u64 = 1_000_000_000;
+    let now = Timestamp::now().as_duration().unsigned_abs();
+    let wait = match wait.as_secs() {
+        ..YEAR_2001 => wait,
+        seconds if seconds < YEAR_2001 * 1000 => wait.saturating_sub(now),
+        milliseconds => Duration::from_millis(milliseconds).saturating_sub(now),
+    };
+    wait.min(LONGEST_COUNTED)
+}
 
 pub fn wait_until(time: RetryTime, now: Timestamp, local: TimeZone) -> Option<Duration> {
     let instant = match time {
-        RetryTime::AfterMs(milliseconds) => return Some(Duration::from_millis(milliseconds).min(LONGEST)),
+        RetryTime::AfterMs(milliseconds) => return Some(bounded(Duration::from_millis(milliseconds))),
         RetryTime::AtUnix(seconds) => Timestamp::from_second(seconds).ok()?,
         RetryTime::AtClock(clock) => next_instant(&clock, now, local)?,
     };

@@ -30,6 +30,7 @@ pub enum Stop {
     Timeout(Duration),
     Silent(Duration),
     TooLarge(String),
+    LateInput,
     RetriedTooLong(Duration),
     /// The verdict is already known.
     Decided(Verdict),
@@ -86,11 +87,7 @@ impl Judge {
 
     pub fn hear_stderr(&mut self, bytes: &[u8]) {
         self.stderr.extend_from_slice(bytes);
-        if let Some(excess @ 1..) = self.stderr.len().checked_sub(STDERR_TAIL_BYTES) {
-            // Cut between words, since the end of a secret would not be recognised.
-            let word = self.stderr[excess..].iter().take_while(|byte| !byte.is_ascii_whitespace()).count();
-            self.stderr.drain(..excess + word);
-        }
+        text::keep_end(&mut self.stderr, STDERR_TAIL_BYTES);
     }
 
     fn zone(&self) -> TimeZone {
@@ -150,11 +147,21 @@ impl Record<'_, '_> {
     }
 
     pub fn verdict(&mut self, stop: Option<Stop>) -> Verdict {
+        let interrupts = !matches!(stop, None | Some(Stop::GaveUp | Stop::Decided(_) | Stop::RetriedTooLong(_)));
+        if interrupts && self.stage == Stage::Running && self.errors.is_empty() && self.outcome.spending.usage.is_some()
+        {
+            self.outcome.usage_leaves_out("any request that was cut off");
+        }
         let verdict = match stop {
             None | Some(Stop::GaveUp) => self.vendor_verdict(),
             Some(Stop::Decided(verdict)) => Ok(verdict),
             Some(Stop::Fault(error)) => Err(error),
             Some(Stop::TooLarge(message)) => Ok(Verdict::new(Class::OutputLimit, message)),
+            Some(Stop::LateInput) => Ok(Verdict::new(
+                Class::BadInvocation,
+                "input came on stdin after the turn had begun, so the prompt lacked it",
+            )
+            .hint("add --stdin to wait for it, or --no-stdin to leave it alone".to_owned())),
             Some(Stop::Signal(signal)) => {
                 self.outcome.cancelled_by = Some(signal);
                 Ok(Verdict::new(Class::Cancelled, format!("stopped by {signal}")))
@@ -212,14 +219,17 @@ impl Record<'_, '_> {
     }
 
     fn with_stderr(&self, message: String) -> String {
-        text::with_last_lines(message, &self.stderr_tail())
+        self.runner.host.log.redactor.redact(&strip_ansi(&self.judge.stderr)).last_lines_after(message)
     }
 
     /// Completes the outcome, and logs it.
     pub fn conclude(mut self, mut verdict: Verdict, subject: &Subject) -> Outcome {
-        if let (Err(stop), Class::Ok) = (self.flush_text(verdict.class == Class::Cancelled), verdict.class) {
+        let flushed = self.flush_text(matches!(verdict.class, Class::Cancelled | Class::Timeout));
+        if let (Err(stop), Class::Ok) = (flushed.and(self.check_input()), verdict.class) {
             verdict = self.verdict(Some(stop));
         }
+        self.runner.spent = self.runner.spent + self.outcome.spending;
+        let batch = self.runner.host.log.batch();
         let (class, failed) = (verdict.class, verdict.class != Class::Ok);
         self.outcome.class = class;
         self.outcome.partial = failed && self.text.bytes > 0;
@@ -236,8 +246,8 @@ impl Record<'_, '_> {
             let text = if whole { self.text.start.clone() } else { redacted.feed(&self.text.start) };
             json!({
                 "vendor": outcome.vendor, "text": text, "text_bytes": self.text.bytes, "model": outcome.model,
-                "conversation_id": outcome.conversation_id, "auth_source": outcome.auth_source, "usage": outcome.usage,
-                "cost_usd": outcome.cost_usd, "exit_code": outcome.exit_code, "duration_ms": outcome.duration_ms,
+                "conversation_id": outcome.conversation_id, "auth_source": outcome.auth_source, "usage": outcome.spending.usage,
+                "cost_usd": outcome.spending.cost_usd, "exit_code": outcome.exit_code, "duration_ms": outcome.duration_ms,
                 "warnings": outcome.warnings,
             })
         });
@@ -245,6 +255,7 @@ impl Record<'_, '_> {
             Kind::Classify,
             || json!({ "class": class, "message": outcome.message, "retry_after_s": outcome.retry_after_s }),
         );
+        drop(batch);
         if self.runner.host.keeps_health {
             self.keep_health(subject);
         }

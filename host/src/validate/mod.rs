@@ -69,6 +69,7 @@ fn pass_if(passed: bool, detail: String) -> Finding {
 struct Run<'a> {
     plan: &'a Plan,
     config: Config,
+    redactor: Redactor,
     folder: PathBuf,
     warn: fn(&Error),
     show: &'a dyn Fn(&Scenario),
@@ -85,7 +86,8 @@ impl Run<'_> {
             Err(error) if matches!(error.kind, Kind::NoKey | Kind::NotLaunched) => (Status::Blocked, error.message),
             Err(error) => (Status::Fail, error.message),
         };
-        let detail = Redactor::new(&self.config.settings.redact).redact(&detail).into_owned();
+        crate::process::fail_if_stopped()?;
+        let detail = self.redactor.redact(&detail).shortened(1000);
         let log = log.metadata().is_ok_and(|found| found.len() > 0).then_some(log);
         let scenario =
             Scenario { name: name.into(), status, detail, duration_ms: started.elapsed().as_millis() as u64, log };
@@ -102,7 +104,15 @@ pub fn run(plan: &Plan, warn: fn(&Error), show: &dyn Fn(&Scenario)) -> Result<Re
     let folder = fs::create_dir_all(&plan.out).and_then(|()| path::absolute(plan.out.join(format!("run-{stamp}"))));
     let folder = folder.and_then(|folder| files::create_private_folder(&folder).map(|()| folder));
     let folder = folder.or_refuse(format_args!("cannot write to --out {}", plan.out.display()))?;
-    let mut run = Run { plan, config, folder, warn, show, scenarios: Vec::new() };
+    let mut run = Run {
+        plan,
+        redactor: Redactor::new(&config.settings.redact),
+        config,
+        folder,
+        warn,
+        show,
+        scenarios: Vec::new(),
+    };
     own::synthetic(&mut run)?;
     if !plan.synthetic_only {
         own::sessions(&mut run)?;

@@ -20,7 +20,11 @@ fn launcher(run: &Run, arguments: &[&str]) -> Command {
 
 fn finish(run: &Run, arguments: &[&str], input: &str) -> Result<Finished> {
     let finished = process::run(&mut Waiter::new()?, &launcher(run, arguments), input, run.plan.timeout)?;
-    if finished.succeeded() { Ok(finished) } else { Err(Error::failed(format!("launcher {}", finished.complaint()))) }
+    if finished.succeeded() {
+        Ok(finished)
+    } else {
+        Err(Error::failed(format!("launcher {}", finished.complaint(&run.redactor))))
+    }
 }
 
 pub fn synthetic(run: &mut Run) -> Result<()> {
@@ -96,7 +100,7 @@ fn terminal_session(run: &Run, log: &str) -> Result<Finding> {
             }
             _ => {
                 let missed = format!("never saw {}", steps.peek().map_or("a clean exit", |step| step.0));
-                return Ok(pass_if(false, crate::text::with_last_lines(missed, &model.text(false))));
+                return Ok(pass_if(false, run.redactor.redact(&model.text(false)).last_lines_after(missed)));
             }
         }
     }

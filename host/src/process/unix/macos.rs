@@ -22,6 +22,10 @@ pub fn own_program() -> io::Result<PathBuf> {
     std::env::current_exe()
 }
 
+pub fn own_path() -> io::Result<PathBuf> {
+    std::env::current_exe()
+}
+
 pub fn become_supervisor() -> io::Result<()> {
     Ok(())
 }

@@ -16,10 +16,11 @@ use std::io;
 use std::os::unix::process::CommandExt;
 
 pub use endpoint::Endpoint;
-pub use interrupts::Interrupts;
+pub use interrupts::{Deferral, Interrupts, carry_on, owe_json, stop_on_signals, stop_requested};
 use rustix::process::{self, Signal as Unix};
 pub use stdio::Stdio;
 pub use supervisor::supervise;
+pub use system::{own_path, own_program};
 pub use tree::{Supervisor, Tree};
 
 use super::table::{self, Process, Signal};

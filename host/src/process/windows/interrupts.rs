@@ -1,7 +1,7 @@
 //! The console's requests to stop, and those of our other processes, which come by a named event.
 
 use std::os::windows::io::AsRawHandle;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, Mutex, PoisonError};
 use std::{io, ptr, thread};
 
 use tokio::signal::windows::{CtrlBreak, CtrlC, CtrlClose, ctrl_break, ctrl_c, ctrl_close};
@@ -40,6 +40,31 @@ pub fn ask_to_stop(pid: Pid) -> bool {
     }
 }
 
+static RECEIVED: Mutex<Option<&str>> = Mutex::new(None);
+
+/// The system itself ends a process in which nobody listens.
+pub fn stop_on_signals() {}
+
+pub fn owe_json(_owed: bool) {}
+
+/// The name of the request that a waiter has heard, if one has.
+pub fn stop_requested() -> Option<&'static str> {
+    *RECEIVED.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub fn carry_on() {
+    *RECEIVED.lock().unwrap_or_else(PoisonError::into_inner) = None;
+}
+
+/// Only a waiter puts a request off here.
+pub struct Deferral(());
+
+impl Deferral {
+    pub fn begin() -> Self {
+        Self(())
+    }
+}
+
 pub struct Interrupts(CtrlC, CtrlBreak, CtrlClose, watch::Receiver<()>);
 
 impl Interrupts {
@@ -52,11 +77,13 @@ impl Interrupts {
 
     /// The name of the next one. It is safe to cancel.
     pub async fn next(&mut self) -> &'static str {
-        tokio::select! {
+        let name = tokio::select! {
             _ = self.0.recv() => Self::CTRL_C,
             _ = self.1.recv() => "Ctrl-Break",
             _ = self.2.recv() => "the console's closing",
             _ = self.3.changed() => "another command",
-        }
+        };
+        *RECEIVED.lock().unwrap_or_else(PoisonError::into_inner) = Some(name);
+        name
     }
 }

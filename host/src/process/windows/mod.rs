@@ -15,7 +15,7 @@ use std::os::windows::process::CommandExt;
 use std::path::Path;
 
 pub use endpoint::{Endpoint, Stdio};
-pub use interrupts::Interrupts;
+pub use interrupts::{Deferral, Interrupts, carry_on, owe_json, stop_on_signals, stop_requested};
 pub use system::{signal, thread_time};
 pub use tree::{Supervisor, Tree, supervise};
 use windows_sys::Win32::Foundation::{
@@ -57,6 +57,14 @@ pub fn file_names(program: &str) -> Vec<String> {
 
 fn has_extension(path: &Path, extension: &str) -> bool {
     path.extension().is_some_and(|found| found.eq_ignore_ascii_case(extension))
+}
+
+pub fn own_path() -> io::Result<std::path::PathBuf> {
+    std::env::current_exe()
+}
+
+pub fn own_program() -> io::Result<std::path::PathBuf> {
+    own_path()
 }
 
 pub fn own_detached() -> io::Result<std::process::Command> {

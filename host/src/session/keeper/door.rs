@@ -208,7 +208,11 @@ impl Door {
     }
 
     fn pass(&mut self, mut passage: Passage, scene: &mut Scene) -> Progress {
+        let sender_has_left = self.queue[0].2.is_closed();
         let progress = match passage.phase {
+            Phase::Ready(_) | Phase::Pasted(..) if sender_has_left => {
+                Some(Progress::Stop(Stop::new("its sender was stopped, so Enter was not pressed", LOOK_AT_IT)))
+            }
             Phase::Ready(at) if at > Instant::now() => Some(Progress::Wait(at)),
             Phase::Ready(_) => Some(passage.step(scene)),
             Phase::Pasted(since, unread) => Some(passage.submit(scene, since, unread)),

@@ -58,23 +58,26 @@ struct Keeper {
 /// Reads a [`Spec`] on stdin, answers with the record or an error on stdout, and serves until the session ends.
 pub fn keep() -> Result<()> {
     let spec: Spec = detached::take_order()?;
-    let (place, redact) = (Place::of(&spec.record.task)?, spec.redact.clone());
-    let secrets = spec.command.variables.clone();
+    let place = Place::of(&spec.record.task)?;
+    let redactor = Redactor::new(&spec.redact);
+    for (name, value) in &spec.command.variables {
+        redactor.learn_variable(name, value.as_deref().unwrap_or_default());
+    }
     let (mut waiter, (sender, mut messages)) = (Waiter::new()?, mpsc::channel(16));
-    let started = Keeper::start(spec, &place, &waiter, sender);
+    let started = Keeper::start(spec, &place, &waiter, sender, redactor.clone());
     detached::answer(&started.as_ref().map(|(keeper, _)| &keeper.record));
     let (mut keeper, _held) = started?;
     let reason = keeper.serve(&mut waiter, &mut messages);
 
     keeper.backlog.draw(&mut keeper.model);
     if keeper.in_turn == Some(true) {
+        // The signal that closed the session is not meant for the hooks' scripts.
+        crate::process::carry_on();
         keeper.end_turn();
     }
     let Keeper { mut record, program, mut model, mut door, waiting, viewers, .. } = keeper;
     let _ = fs::remove_file(place.socket());
     let _held = reason.as_ref().map(|reason| {
-        let redactor = Redactor::new(&redact);
-        secrets.iter().for_each(|(name, value)| redactor.learn_variable(name, value.as_deref().unwrap_or_default()));
         let screen = redactor.redact(&model.text(false)).into_owned();
         record.ended = Some(Ending { at: jiff::Timestamp::now(), reason: reason.clone(), screen });
         place.hold(&record)
@@ -93,7 +96,13 @@ pub fn keep() -> Result<()> {
 }
 
 impl Keeper {
-    fn start(spec: Spec, place: &Place, waiter: &Waiter, messages: mpsc::Sender<Message>) -> Result<(Self, File)> {
+    fn start(
+        spec: Spec,
+        place: &Place,
+        waiter: &Waiter,
+        messages: mpsc::Sender<Message>,
+        redactor: Redactor,
+    ) -> Result<(Self, File)> {
         let Spec { record, command, size, reader, setup, watches_turns, .. } = spec;
         let program = waiter.finish(Program::on_terminal(&command, size))?;
         waiter
@@ -108,7 +117,7 @@ impl Keeper {
             ..record
         };
         let held = place.hold(&record).or_fail("cannot write the session's record")?;
-        let plugins = Plugins::new(Log::open(None, Redactor::default())?, |_| ());
+        let plugins = Plugins::new(Log::open(None, redactor)?, |_| ());
         let mut door = Door::default();
         door.setup = setup.into();
         let keeper = Self {

@@ -152,7 +152,7 @@ impl Watch {
         });
         match reading {
             None => Look::unsupported(),
-            Some(Ok(reading)) => reading.into(),
+            Some(Ok(reading)) => Look::of(reading, &self.plugins.log.redactor),
             // A plugin's own words could quote the screen.
             Some(Err(error)) => Look::unread(
                 State::Unknown,

@@ -28,6 +28,17 @@ pub fn own_program() -> io::Result<PathBuf> {
     Ok("/proc/self/exe".into())
 }
 
+/// A path by which other programs can run `launcher`, also after an upgrade has replaced or removed our file.
+pub fn own_path() -> io::Result<PathBuf> {
+    let path = std::env::current_exe()?;
+    let replacement = path.to_str().and_then(|path| path.strip_suffix(" (deleted)")).map(PathBuf::from);
+    Ok(match replacement {
+        None => path,
+        Some(replacement) if replacement.exists() => replacement,
+        Some(_) => format!("/proc/{}/exe", std::process::id()).into(),
+    })
+}
+
 /// Makes every orphan of our tree our child, under a name that `pkill launcher` does not match.
 pub fn become_supervisor() -> io::Result<()> {
     rustix::thread::set_name(c"agent-reaper")?;
