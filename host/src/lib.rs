@@ -19,6 +19,8 @@ mod stub;
 mod hook;
 mod turn;
 
+mod workspace;
+
 mod event;
 mod http;
 mod plugin;

@@ -10,6 +10,7 @@ mod sessions;
 #[path = "../support/mod.rs"]
 mod support;
 mod turns;
+mod workspace;
 
 fn main() {
     let only: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
@@ -19,6 +20,7 @@ fn main() {
         ("api", api::run),
         ("sessions", sessions::run),
         ("autopilot", autopilot::run),
+        ("workspace", workspace::run),
         ("flow", flow::run),
         ("commands", commands::run),
     ] {

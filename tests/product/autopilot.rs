@@ -92,7 +92,7 @@ fn a_retry_tells_the_agent_why_its_work_failed() {
 fn a_retry_clears_the_lock_of_a_killed_git() {
     let home = repository_with_shell_agent();
     home.add("fake", "touch made $(git rev-parse --git-dir)/index.lock", &[]);
-    assert_item(&home.drain()[0], "parked", "git reset");
+    assert_item(&home.drain()[0], "parked", "Another git process");
     home.autopilot(&["retry", "1"]).success();
     assert_item(&home.drain()[0], "done", "");
 }
@@ -167,9 +167,9 @@ fn the_projects_script_runs_first_and_is_not_the_agents_work() {
     home.executable("work/setup", "#!/bin/sh\necho x | tee generated >> touched; echo $PWD >> ~/ran");
     home.commit("harness.config.json", r#"{"launcher": {"postCheckoutScript": "setup"}}"#);
     home.run(&["trust", "--yes"]).success();
-    home.autopilot(&["add", "--cli", "fake", "--prompt", "true"]).refused(&["--no-guards"]);
-    home.add("fake", "cp generated made; echo more >> touched", &["--no-guards"]);
-    home.add("fake", "true", &["--no-guards"]);
+    home.add("fake", "cp generated made; echo more >> touched", &[]);
+    let added = home.autopilot(&["add", "--cli", "fake", "--prompt", "true"]).exits(0);
+    assert_has(added.stderr, "the guard of postCheckoutScript is not in force");
     let items = home.drain();
     assert_item(&items[0], "done", "");
     assert_eq!(files_on(&home, &items[0]), "README harness.config.json made setup touched");

@@ -169,6 +169,8 @@ fn an_item_that_fell_due_during_a_laptops_sleep_is_started() {
     home.add("fake", "hi", &[]);
     let mut running = home.command(&["autopilot", "run", "--foreground", "--until-idle"]).start();
     while !running.line().contains("is waiting") {}
+    // By then the loop has made its last pass.
+    sleep(Duration::from_millis(500));
     home.write("slept", "");
     assert_has(running.finish().success(), "item 1 is done");
 }

@@ -65,3 +65,5 @@ mod stdin;
 mod turns;
 #[cfg(unix)]
 mod validate;
+#[cfg(unix)]
+mod workspace;

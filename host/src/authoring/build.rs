@@ -41,8 +41,12 @@ pub fn build(folder: &Path) -> Result<PathBuf> {
 fn run(folder: &Path, program: &str, arguments: &[&str], hint: &str) -> Result<String> {
     let command = Command::new(program, arguments, folder);
     process::locate(&command).map_err(|_| Error::failed(format!("cannot find {program}")).hint("install it"))?;
-    let show = |bytes: &[u8]| drop(io::stderr().write_all(bytes));
-    let finished = process::run_aloud(&mut Waiter::new()?, &command, "", BUILD_TIMEOUT, show)?;
+    let mut show = |bytes: &[u8]| drop(io::stderr().write_all(bytes));
+    let finished = process::run_with(
+        &mut Waiter::new()?,
+        &command,
+        process::Run { stderr: Some(&mut show), ..process::Run::within(BUILD_TIMEOUT) },
+    )?;
     let failed = Error::failed(format!("{program} could not build the plugin")).hint(hint);
     finished.succeeded().then_some(finished.stdout).ok_or(failed)
 }

@@ -1,14 +1,15 @@
 //! One turn of an item, and what its outcome means for the item.
 
-use std::path::Path;
 use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::item::{Item, Spec, State};
+use super::item::{Item, State};
+use super::steps::Steps;
 use crate::error::Result;
 use crate::event::Redactor;
 use crate::turn::{Agent, Class, Outcome, Request, Runner, first_to_answer};
+use crate::workspace::Workspace;
 
 const TRANSIENT_TRIES: u32 = 3;
 const FIRST_BACKOFF: Duration = Duration::from_secs(2);
@@ -16,8 +17,8 @@ const FIRST_BACKOFF: Duration = Duration::from_secs(2);
 const RATE_LIMIT_WAIT: Duration = Duration::from_secs(60);
 const QUOTA_WAIT: Duration = Duration::from_secs(1800);
 
-pub fn turn(runner: &mut Runner, repository: &Path, spec: &Spec, item: &Item) -> Result<Outcome> {
-    let host = runner.host;
+pub fn turn(runner: &mut Runner, steps: Steps, workspace: &Workspace, item: &Item) -> Result<Outcome> {
+    let Steps { host, spec, .. } = steps;
     let task = host.config.briefed(spec.role.as_deref(), &spec.prompt)?;
     let prompt = match &item.setback {
         Some(setback) => format!(
@@ -25,10 +26,13 @@ pub fn turn(runner: &mut Runner, repository: &Path, spec: &Spec, item: &Item) ->
         ),
         None => task,
     };
-    let chain = spec.chain(&host.config)?;
+    let mut chain = spec.chain(&host.config)?;
+    for (profile, _) in &mut chain {
+        profile.env.extend(workspace.variables());
+    }
     let subjects: Vec<_> = chain.iter().map(|(profile, request)| request.subject(profile)).collect();
-    let (cwd, worktree_of) =
-        (item.worktree.join(&spec.subfolder), repository.parent().map(|top| top.join(&spec.subfolder)));
+    let cwd = workspace.folder.join(&spec.subfolder);
+    let worktree_of = Some(steps.repository.main_folder().join(&spec.subfolder));
     Ok(first_to_answer(runner, &subjects, |runner, index| {
         let (profile, request) = &chain[index];
         let mut ask = |resume: Option<String>| {
@@ -49,6 +53,8 @@ pub fn turn(runner: &mut Runner, repository: &Path, spec: &Spec, item: &Item) ->
 
 /// Leaves the item `building` only if the turn was `ok`.
 pub fn settle(item: &mut Item, outcome: &Outcome, redactor: &Redactor) {
+    item.denials.clone_from(&outcome.denials);
+    item.warn(outcome.warnings.iter().cloned());
     let message = outcome.message.clone().unwrap_or_default();
     let reason = format!("{}: {message}", outcome.class);
     let after = |usual: Duration| {

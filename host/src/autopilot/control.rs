@@ -1,24 +1,28 @@
 //! What a user does to the queue.
 
-use std::path::Path;
-
 use jiff::Timestamp;
 
 use super::Queue;
-use super::git::Git;
 use super::item::{Item, Spec, State, Step};
 use super::pass::{Signals, release};
 use crate::config::folders;
-use crate::error::{Error, Result};
+use crate::error::{Context, Error, Result};
 use crate::files;
 use crate::plugin::wit::cli_adapter::Abilities;
-use crate::process::{Identity, Recorded, Waiter};
+use crate::process::{Identity, Recorded};
 use crate::turn::{Host, Permission, Vendor};
+use crate::workspace::Repository;
 
 /// Refuses what the vendor could not honour, and warns of what will not be as the user may expect.
 pub fn add(queue: &Queue, host: &Host, mut spec: Spec, after: Option<i64>) -> Result<i64> {
     let warn = |message: String| (host.warn)(&Error::failed(message));
     host.config.briefed(spec.role.as_deref(), "")?;
+    for (flag, command) in [("--check", &spec.check), ("--prepare", &spec.prepare)] {
+        if command.as_ref().is_some_and(|command| command.trim().is_empty()) {
+            let empty = Error::refused(format!("{flag} is empty, and would pass anything"));
+            return Err(empty.hint("give a command, or leave the flag out"));
+        }
+    }
     let (profile, request) = spec.chain(&host.config)?.swap_remove(0);
     let vendor = Vendor::load(host, profile, request)?;
     if spec.permission.is_none() && vendor.description.permissions.contains(&Permission::Edit.into()) {
@@ -39,17 +43,19 @@ pub fn add(queue: &Queue, host: &Host, mut spec: Spec, after: Option<i64>) -> Re
             "--max-tokens acts when the vendor reports usage, which may be only at the end of a turn, or never".into(),
         );
     }
-    let mut waiter = Waiter::new()?;
-    let mut git = Git::new(&mut waiter, Path::new("."));
-    let head = git.commit_of("HEAD")?.ok_or_else(|| Error::refused("the repository has no commit to start from"))?;
-    spec.start = git.ask(&["symbolic-ref", "-q", "HEAD"])?.unwrap_or(head);
-    spec.subfolder = git.run(&["rev-parse", "--show-prefix"])?.into();
-    if !git.run(&["status", "--porcelain", "--untracked-files=no"])?.is_empty() {
+    let repository = Repository::at(queue.repository(), &host.config, &host.log.redactor)?;
+    let here = repository.position(&std::env::current_dir().or_refuse("cannot find the current folder")?)?;
+    let has_uncommitted_changes = repository.has_uncommitted_changes(&here.top)?;
+    spec.start = here.head;
+    spec.source = Some(here.top);
+    spec.subfolder = here.subfolder;
+    if has_uncommitted_changes {
         warn("the item starts from the branch's last commit, without your uncommitted changes".into());
     }
     let first_line = spec.prompt.lines().find(|line| !line.trim().is_empty()).unwrap_or_default();
     let title = host.log.redactor.redact(first_line).one_line(72);
     let worktrees = files::canonicalize(folders::state("worktrees")?).unwrap_or_default();
+    crate::process::fail_if_stopped()?;
     let id = queue.alone(|| {
         after.map(|id| queue.item(id)).transpose()?;
         let id = queue.insert(&spec)?;

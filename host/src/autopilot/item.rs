@@ -9,8 +9,11 @@ use serde::{Deserialize, Serialize};
 use crate::config::{CliProfile, Config};
 use crate::error::Result;
 use crate::process::{Presence, Recorded};
-use crate::turn::{Budget, Candidate, Limits, Permission, Request, Usage};
+use crate::turn::{Budget, Candidate, Denial, Limits, Permission, Request, Usage};
+use crate::workspace::Format1;
 
+/// What the full name of every item's branch starts with.
+pub const BRANCH_PREFIX: &str = "refs/heads/autopilot/";
 /// A step that kills its worker every time must not do so for ever.
 const MAX_CRASHES: u32 = 5;
 
@@ -33,7 +36,7 @@ impl std::fmt::Display for State {
 }
 
 /// The next thing to do. Each can be done again after a crash.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Step {
     #[default]
@@ -55,13 +58,19 @@ pub struct Spec {
     pub role: Option<String>,
     pub permission: Option<Permission>,
     pub check: Option<String>,
+    pub prepare: Option<String>,
+    /// Whether git's commit hooks are skipped.
+    #[serde(default)]
+    pub no_verify: bool,
     pub budget: Budget,
     pub timeout: Option<Duration>,
     pub fallback: Vec<Candidate>,
     pub no_guards: bool,
     pub config_dir: Option<PathBuf>,
-    /// The branch or commit to start from, unless it comes after another item.
+    /// The branch or commit on which it was added. It starts there, unless it comes after another item.
     pub start: String,
+    /// The top of the checkout in which it was added.
+    pub source: Option<PathBuf>,
     /// The folder of the repository in which it was added.
     pub subfolder: PathBuf,
 }
@@ -120,18 +129,30 @@ pub struct Item {
     pub answer: Option<String>,
     /// The commit that it started from.
     pub base: Option<String>,
-    /// The worktree's content after the project's script, after the turn, and after the commit.
-    pub prepared_tree: Option<String>,
-    pub worked_tree: Option<String>,
-    pub final_tree: Option<String>,
+    #[serde(flatten)]
+    pub format_1: Format1,
+    /// The tool calls that were refused in its last turn.
+    pub denials: Option<Vec<Denial>>,
+    pub warnings: Vec<String>,
+    /// Whether it is done without a check.
+    pub unverified: bool,
     pub commit: Option<String>,
     pub merged: bool,
+    pub merged_into: Option<String>,
     pub cleaned: bool,
 }
 
 impl Item {
     pub fn set(&mut self, state: State, reason: impl Into<Option<String>>) {
         (self.state, self.reason, self.not_before) = (state, reason.into(), None);
+    }
+
+    pub fn warn(&mut self, warnings: impl IntoIterator<Item = String>) {
+        for warning in warnings {
+            if !self.warnings.contains(&warning) {
+                self.warnings.push(warning);
+            }
+        }
     }
 
     pub fn park(&mut self, reason: impl ToString) {

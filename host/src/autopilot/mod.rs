@@ -4,8 +4,8 @@
 //! without a process that can be named.
 
 mod attempt;
+mod clean;
 mod control;
-mod git;
 mod item;
 mod merge;
 mod pass;
@@ -14,9 +14,10 @@ mod steps;
 mod store;
 mod worker;
 
+pub use clean::{Cleaning, clean};
 pub use control::{add, cancel, retry, set_paused, stop};
 pub use item::{Item, Spec, State};
-pub use merge::{clean, merge};
+pub use merge::{MergeOptions, merge};
 pub use pass::{System, pass};
 pub use run_loop::{LOOP_COMMAND, run_loop, serve_loop, start_loop};
 pub use store::Queue;

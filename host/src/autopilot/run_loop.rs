@@ -21,6 +21,7 @@ pub const LOOP_COMMAND: &str = "__loop";
 const LONGEST_SLEEP: Duration = Duration::from_secs(86_400);
 /// Timers stand still while a laptop sleeps, so the time of day is looked at this often.
 const CLOCK_INTERVAL: Duration = Duration::from_secs(2);
+const PRESENCE_INTERVAL: Duration = Duration::from_secs(60);
 const AFTER_A_FAILED_PASS: Duration = Duration::from_secs(5);
 
 #[derive(Serialize, Deserialize)]
@@ -38,7 +39,7 @@ pub fn start_loop(queue: &Queue, until_idle: bool) -> Result<()> {
 pub fn serve_loop() -> Result<()> {
     let Order { queue, until_idle } = detached::take_order()?;
     let tell = |started: Result<(), &Error>| detached::answer(&started);
-    let ran = Queue::open(queue).and_then(|queue| run_loop(&queue, until_idle, || tell(Ok(())), |_| ()));
+    let ran = Queue::reopen(queue).and_then(|queue| run_loop(&queue, until_idle, || tell(Ok(())), |_| ()));
     ran.inspect_err(|error| tell(Err(error)))
 }
 
@@ -57,7 +58,13 @@ pub fn run_loop(
     queue.change_settings(|settings| settings.looping = Some(own))?;
     started();
     let mut watched = HashSet::new();
+    // A pause that comes later is waited out.
+    if until_idle && queue.settings()?.paused_since.is_some() {
+        report(pass(queue, &System).and_then(|_| queue.live()));
+        return Ok(());
+    }
     loop {
+        queue.check_presence()?;
         let passed = pass(queue, &System).and_then(|_| queue.live());
         let mut due = Some(Timestamp::now() + AFTER_A_FAILED_PASS);
         if let Ok(live) = &passed {
@@ -81,12 +88,20 @@ pub fn run_loop(
             tokio::select! {
                 _ = doorbell.accept() => {}
                 () = sleep_until(due) => {}
+                () = until_gone(queue) => {}
             }
         });
         if let Err(signal) = woken {
             stop_workers(queue, &System)?;
             return Err(Error::cancelled(signal));
         }
+    }
+}
+
+/// Nobody could stop the loop of a repository that has been deleted.
+async fn until_gone(queue: &Queue) {
+    while queue.check_presence().is_ok() {
+        tokio::time::sleep(PRESENCE_INTERVAL).await;
     }
 }
 

@@ -8,11 +8,11 @@ use rusqlite::{Connection, OptionalExtension, Params, Transaction, TransactionBe
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::git::Git;
 use super::item::{Item, Spec};
-use crate::error::{Context, Error, Result};
+use crate::error::{Context, Error, Kind, Result};
 use crate::files;
-use crate::process::{Recorded, Waiter, local};
+use crate::process::{Recorded, local};
+use crate::workspace::Repository;
 
 const VERSION: i64 = 1;
 const SCHEMA: &str = "
@@ -50,12 +50,27 @@ pub struct Queue {
 impl Queue {
     /// The queue of the repository that the current folder is in.
     pub fn here() -> Result<Self> {
-        let mut waiter = Waiter::new()?;
-        let found =
-            Git::new(&mut waiter, Path::new(".")).run(&["rev-parse", "--path-format=absolute", "--git-common-dir"]);
-        let found =
-            found.or_refuse("a queue belongs to a git repository").map_err(|error| error.hint("run this inside one"));
-        Self::open(Path::new(&found?).join("launcher"))
+        let here = std::env::current_dir().or_refuse("cannot find the current folder")?;
+        let repository = Repository::locate(&here).map_err(|error| match error.kind {
+            Kind::Cancelled => error,
+            _ => Error::refused(format!("a queue belongs to a git repository: {error}")).hint("run this inside one"),
+        })?;
+        Self::open(repository.join("launcher"))
+    }
+
+    /// Opens a queue that another process has named. It fails if its repository has moved or gone since.
+    pub fn reopen(folder: PathBuf) -> Result<Self> {
+        check_presence(&folder)?;
+        Self::open(folder)
+    }
+
+    pub fn check_presence(&self) -> Result<()> {
+        check_presence(&self.folder)
+    }
+
+    /// Lets only one command at a time merge or clean.
+    pub fn lock_finished_items(&self) -> Result<std::fs::File> {
+        files::lock(&self.folder.join("finished.lock")).or_fail("cannot lock the queue")
     }
 
     pub fn open(folder: PathBuf) -> Result<Self> {
@@ -181,6 +196,13 @@ impl Queue {
         };
         rows.map(|row| row.map(item).or_fail(FAILED)).collect()
     }
+}
+
+fn check_presence(folder: &Path) -> Result<()> {
+    if folder.join("queue.sqlite").exists() {
+        return Ok(());
+    }
+    Err(Error::failed(format!("the queue in {} has been moved or deleted", folder.display())))
 }
 
 fn json(value: &impl Serialize) -> Result<String> {

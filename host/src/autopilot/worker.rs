@@ -7,15 +7,16 @@ use std::rc::Rc;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::git::Git;
-use super::item::{Item, Spec, State, Step, Worker};
-use super::{Queue, attempt, steps};
+use super::item::{Item, State, Step, Worker};
+use super::steps::{self, Steps};
+use super::{Queue, attempt};
 use crate::config::Config;
 use crate::error::{Error, Kind, Result};
 use crate::event::Kind as Event;
 use crate::process::{Recorded, detached};
 use crate::text;
 use crate::turn::{Audience, Host, Notice, Outcome, Runner, Spending};
+use crate::workspace::{Repository, Workspace};
 
 /// The first argument that makes this binary a worker.
 pub const WORKER_COMMAND: &str = "__work";
@@ -54,7 +55,7 @@ pub fn work() -> Result<()> {
     let (Order { queue, id }, mark) = (detached::take_order()?, text::random_id());
     // SAFETY: no other thread exists yet.
     unsafe { std::env::set_var(MARK_VARIABLE, &mark) };
-    let (queue, worker) = (Queue::open(queue)?, Worker { process: Recorded::own()?, mark });
+    let (queue, worker) = (Queue::reopen(queue)?, Worker { process: Recorded::own()?, mark });
     let claimed = queue.alone(|| {
         let (mut item, settings) = (queue.item(id)?, queue.settings()?);
         let busy = queue.live()?.iter().filter(|other| other.worker.is_some()).count();
@@ -87,75 +88,92 @@ fn build(claim: &Rc<Claim>) -> Result<()> {
     let spec = claim.queue.spec(id)?;
     let host = Host::new(Config::load(spec.config_dir.as_deref())?, Some(&claim.queue.log(id)), |_| ())?;
     let mut runner = Runner::new(&host, Audience::default())?;
-    let built = take_steps(claim, &mut runner, &spec).map_err(|error| host.log.redactor.redact_error(error));
+    let repository = Repository::at(claim.queue.repository(), &host.config, &host.log.redactor)?;
+    let steps = Steps { host: &host, repository: &repository, spec: &spec };
+    let built = take_steps(claim, &mut runner, steps).map_err(|error| host.log.redactor.redact_error(error));
     if let Err(error) = &built {
         host.log.emit(Event::Error, || json!({ "message": error.message }));
     }
     built.and(host.log.flush())
 }
 
-fn take_steps(claim: &Rc<Claim>, runner: &mut Runner, spec: &Spec) -> Result<()> {
-    let (host, repository) = (runner.host, claim.queue.repository());
-    let advance = |step, change: &dyn Fn(&mut Item)| {
+fn take_steps(claim: &Rc<Claim>, runner: &mut Runner, steps: Steps) -> Result<()> {
+    let host = steps.host;
+    let item = || claim.item.borrow().clone();
+    let begin = |step: Step| {
+        host.log.emit(Event::Step, || json!({ "step": step }));
         claim.save(|item| {
-            change(item);
-            (item.step, item.crashes) = (step, 0);
+            // A commit that was cut off begins again with its check, which is no progress.
+            if step > item.step && step != Step::Commit {
+                item.crashes = 0;
+            }
+            item.step = step;
         })
     };
-    steps::recover(&mut runner.waiter, repository, &claim.item.borrow().clone())?;
-    loop {
-        let item = claim.item.borrow().clone();
+    let resumed_at = item().step;
+    if resumed_at == Step::Worktree {
+        host.log.emit(Event::Step, || json!({ "step": Step::Worktree }));
+        let base = item().base.map_or_else(|| starting_point(&claim.queue, steps, &item()), Ok)?;
+        claim.save(|item| item.base = Some(base))?;
+    }
+    let mut workspace = steps::workspace(steps.repository, &item())?;
+    let mut warnings = steps.check_out(&mut workspace)?;
+    if resumed_at <= Step::Script {
+        begin(Step::Script)?;
+    }
+    warnings.extend(steps.set_up(&mut workspace)?);
+    claim.item.borrow_mut().warn(warnings);
+    if resumed_at <= Step::Turn {
+        begin(Step::Turn)?;
+        let outcome = watched_turn(claim, runner, steps, &workspace)?;
+        let mut item = claim.item.borrow_mut();
+        attempt::settle(&mut item, &outcome, &host.log.redactor);
         if item.state != State::Building {
             return Ok(());
         }
-        host.log.emit(Event::Step, || json!({ "step": item.step }));
-        match item.step {
-            Step::Worktree if item.base.is_none() => {
-                let earlier = item.after.map(|id| claim.queue.item(id)).transpose()?.and_then(|earlier| earlier.commit);
-                let start = earlier.unwrap_or(spec.start.clone());
-                let base = Git::new(&mut runner.waiter, repository).commit_of(&start)?;
-                let base = base.ok_or_else(|| Error::failed(format!("{start}, which it starts from, is gone")))?;
-                claim.item.borrow_mut().base = Some(base);
-            }
-            Step::Worktree => {
-                steps::worktree(&mut runner.waiter, repository, &item)?;
-                advance(Step::Script, &|_| ())?;
-            }
-            Step::Script => {
-                let tree = steps::script(host, &mut runner.waiter, spec, &item)?;
-                advance(Step::Turn, &|item| item.prepared_tree.clone_from(&tree))?;
-            }
-            Step::Turn => {
-                let outcome = watched_turn(claim, runner, spec, &item)?;
-                let mut own = claim.item.borrow_mut();
-                attempt::settle(&mut own, &outcome, &host.log.redactor);
-                if own.state == State::Building {
-                    drop(own);
-                    advance(Step::Check, &|item| item.worked_tree = None)?;
-                }
-            }
-            Step::Check => {
-                let checked = match item.worked_tree {
-                    // Stored before the check runs, so that what a check leaves is never taken for the agent's.
-                    None => steps::work(&mut runner.waiter, spec, &item)
-                        .and_then(|tree| claim.save(|item| item.worked_tree = Some(tree))),
-                    Some(_) => steps::check(host, &mut runner.waiter, spec, &item)
-                        .and_then(|()| advance(Step::Commit, &|_| ())),
-                };
-                checked?;
-            }
-            Step::Commit => {
-                let (commit, tree) = steps::commit(&mut runner.waiter, &item)?;
-                let mut item = claim.item.borrow_mut();
-                (item.commit, item.final_tree) = (Some(commit), Some(tree));
-                item.set(State::Done, None);
-            }
-        }
     }
+    begin(Step::Check)?;
+    let Item { id, title, vendor, .. } = item();
+    let gate = steps.gate(format!("{title}\n\nAutopilot item {id}, by {vendor}."));
+    let passed = workspace.verify(&gate, steps.if_unchanged(&item()).as_deref())?;
+    begin(Step::Commit)?;
+    let commit = workspace.commit(passed)?;
+    let mut item = claim.item.borrow_mut();
+    item.commit = Some(commit);
+    item.unverified = gate.check.is_none();
+    item.set(State::Done, None);
+    Ok(())
+}
+
+/// The last commit of the branch on which the item was added, or of the work that it comes after.
+fn starting_point(queue: &Queue, steps: Steps, item: &Item) -> Result<String> {
+    let mut start = steps.spec.start.clone();
+    if let Some(earlier) = item.after.map(|id| queue.item(id)).transpose()? {
+        let landed_on = earlier.merged_into.clone().unwrap_or(queue.spec(earlier.id)?.start);
+        let mut tip = earlier.commit.clone();
+        if !earlier.cleaned {
+            // A person may have added to it.
+            let _alone = queue.lock_finished_items()?;
+            let mut workspace = steps::workspace(steps.repository, &earlier)?;
+            workspace.refuse_loose_work().map_err(|error| Error {
+                message: format!("item {} has work that is not committed: {error}", earlier.id),
+                ..error
+            })?;
+            tip = workspace.tip()?.or(tip);
+        }
+        let has_all_landed = match &tip {
+            _ if !earlier.merged || !landed_on.starts_with("refs/") => false,
+            Some(tip) if !earlier.cleaned => steps.repository.contains(&landed_on, tip)?,
+            _ => true,
+        };
+        start = if has_all_landed { landed_on } else { tip.unwrap_or(start) };
+    }
+    steps.repository.commit_of(&start)?.ok_or_else(|| Error::failed(format!("{start}, which it starts from, is gone")))
 }
 
 /// Runs the turn under what is left of the budget, and stores its conversation and spending as they come.
-fn watched_turn(claim: &Rc<Claim>, runner: &mut Runner, spec: &Spec, before: &Item) -> Result<Outcome> {
+fn watched_turn(claim: &Rc<Claim>, runner: &mut Runner, steps: Steps, workspace: &Workspace) -> Result<Outcome> {
+    let before = claim.item.borrow().clone();
     let note = move |item: &mut Item, outcome: &Outcome, spent: Spending| {
         item.usage = spent.usage.unwrap_or_default();
         item.cost_usd = spent.cost_usd;
@@ -163,7 +181,7 @@ fn watched_turn(claim: &Rc<Claim>, runner: &mut Runner, spec: &Spec, before: &It
             outcome.conversation_id.clone().map(|id| (outcome.vendor.clone(), id)).or(item.conversation.take());
     };
     let watcher = claim.clone();
-    runner.audience.budget = spec.budget;
+    runner.audience.budget = steps.spec.budget;
     runner.spent = Spending { usage: Some(before.usage), cost_usd: before.cost_usd };
     runner.audience.notify = Box::new(move |notice| {
         if let Notice::Progress { outcome, spent } = notice {
@@ -171,7 +189,7 @@ fn watched_turn(claim: &Rc<Claim>, runner: &mut Runner, spec: &Spec, before: &It
             let _ = watcher.save(|item| note(item, outcome, spent));
         }
     });
-    let outcome = attempt::turn(runner, claim.queue.repository(), spec, before)?;
+    let outcome = attempt::turn(runner, steps, workspace, &before)?;
     let mut item = claim.item.borrow_mut();
     note(&mut item, &outcome, runner.spent);
     item.usage_incomplete |= outcome.usage_incomplete;

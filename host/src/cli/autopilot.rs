@@ -8,9 +8,9 @@ use serde_json::{Value, json};
 use super::options::{Common, PromptOptions};
 use super::queue::{follow, news, status, to_json};
 use super::{console, replay};
-use crate::autopilot::{self, Queue, Spec, System};
+use crate::autopilot::{self, Cleaning, MergeOptions, Queue, Spec, System};
 use crate::config::parse_duration;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::turn::{Budget, Candidate, Permission};
 
 #[derive(Args)]
@@ -61,13 +61,24 @@ enum Action {
     Cancel { id: i64 },
     /// End the loop and the agents. Their items stay queued
     Stop,
-    /// Merge a done item into the current branch, and run the project's script
-    Merge { id: i64 },
-    /// Remove the worktrees and branches of finished items that hold no unmerged work
+    /// Check a done item's merge with the branch on which it was added, and move that branch
+    Merge {
+        id: i64,
+        /// Another branch, or HEAD for whatever is checked out here
+        #[arg(long, value_name = "BRANCH")]
+        into: Option<String>,
+        /// Do not run the item's check on the merged tree
+        #[arg(long)]
+        no_check: bool,
+        /// Skip git's hooks for the merge commit
+        #[arg(long)]
+        no_verify: bool,
+    },
+    /// Remove the worktrees and branches of finished items that hold nothing of which there is no other copy
     Clean {
         /// Only this item, which may also be a parked one
         id: Option<i64>,
-        /// Discard unmerged work too
+        /// Discard unmerged work and ignored files too
         #[arg(long)]
         force: bool,
     },
@@ -112,6 +123,12 @@ struct AddArguments {
     /// A shell command that must pass in the worktree after the turn
     #[arg(long, value_name = "COMMAND")]
     check: Option<String>,
+    /// A shell command that makes the worktree ready, once, before the agent starts
+    #[arg(long, value_name = "COMMAND")]
+    prepare: Option<String>,
+    /// Skip git's commit hooks
+    #[arg(long)]
+    no_verify: bool,
     /// Start from this item's work, once it is done
     #[arg(long, value_name = "ID")]
     after: Option<i64>,
@@ -161,6 +178,7 @@ pub fn run(Arguments { action }: Arguments, common: &Common) -> Result<u8> {
             slots.apply(&queue)?;
             match foreground {
                 true => follow(&queue, until_idle, common),
+                false if until_idle && queue.settings()?.paused_since.is_some() => show_queue(super::queue::PAUSED),
                 false => autopilot::start_loop(&queue, until_idle)
                     .and_then(|()| show_queue("the loop runs in the background")),
             }
@@ -178,28 +196,29 @@ pub fn run(Arguments { action }: Arguments, common: &Common) -> Result<u8> {
         Action::Stop => autopilot::stop(&queue, &System).and_then(|()| show_queue("")),
         Action::Retry { id } => autopilot::retry(&queue, id).and_then(|()| show_item(id, String::new())),
         Action::Cancel { id } => autopilot::cancel(&queue, &System, id).and_then(|()| show_item(id, String::new())),
-        Action::Merge { id } => {
-            show_item(id, autopilot::merge(&queue, &common.host(None)?.plugins, id)? + &format!("merged item {id}"))
+        Action::Merge { id, into, no_check, no_verify } => {
+            let host = common.host(Some(&queue.log(queue.item(id)?.id)))?;
+            let merged = autopilot::merge(&queue, &host, id, &MergeOptions { into, no_check, no_verify })?;
+            show_item(id, format!("{}merged item {id} into {}", merged.output, merged.target))
         }
         Action::Clean { id, force } => {
-            let report = |(id, kept): (i64, Option<&str>)| {
-                let line = kept.map_or(format!("cleaned item {id}"), |why| format!("kept item {id}: {why}"));
-                (json!({ "id": id.to_string(), "cleaned": kept.is_none(), "reason": kept }), line)
-            };
-            let (items, lines): (Vec<Value>, Vec<_>) =
-                autopilot::clean(&queue, id, force)?.into_iter().map(report).unzip();
-            common.show(&items, lines.join("\n"))
+            let cleanings = autopilot::clean(&queue, &common.host(None)?, id, force)?;
+            common.show(&cleanings, cleanings.iter().map(describe).collect::<Vec<_>>().join("\n"))?;
+            return Ok(u8::from(cleanings.iter().any(|cleaning| cleaning.failed)));
         }
     }
     .map(|()| 0)
 }
 
-fn add(queue: &Queue, arguments: AddArguments, common: &Common) -> Result<i64> {
-    if arguments.check.as_ref().is_some_and(|check| check.trim().is_empty()) {
-        return Err(
-            Error::refused("--check is empty, and would pass anything").hint("give a command, or leave the flag out")
-        );
+fn describe(Cleaning { id, reason, kept_refs, .. }: &Cleaning) -> String {
+    match reason {
+        Some(reason) => format!("kept item {id}: {reason}"),
+        None if kept_refs.is_empty() => format!("cleaned item {id}"),
+        None => format!("cleaned item {id}; commits that no branch has are kept as {}", kept_refs.join(", ")),
     }
+}
+
+fn add(queue: &Queue, arguments: AddArguments, common: &Common) -> Result<i64> {
     let spec = Spec {
         prompt: arguments.prompt.read()?,
         vendor: arguments.cli,
@@ -209,6 +228,8 @@ fn add(queue: &Queue, arguments: AddArguments, common: &Common) -> Result<i64> {
         role: arguments.role,
         permission: arguments.permission,
         check: arguments.check,
+        prepare: arguments.prepare,
+        no_verify: arguments.no_verify,
         budget: Budget { max_usd: arguments.max_cost, max_tokens: arguments.max_tokens },
         timeout: arguments.timeout,
         fallback: arguments.fallback,

@@ -28,7 +28,7 @@ pub fn run(Arguments { action: Action::Show { name } }: Arguments, common: &Comm
         let (name, value) =
             (setting.key.rsplit('.').next().unwrap_or_default(), setting.value.as_str().unwrap_or_default());
         match name {
-            _ if setting.key.contains(".headers.") => redactor.learn(value),
+            _ if setting.key.contains(".headers.") => redactor.learn("", value),
             "api_key_env" => {}
             _ => redactor.learn_variable(name, value),
         }

@@ -14,21 +14,41 @@ use crate::process::Waiter;
 use crate::text;
 use crate::turn::wait_until;
 
+pub const PAUSED: &str = "paused: `launcher autopilot resume` goes on";
 const WATCH_INTERVAL: Duration = Duration::from_millis(500);
 
 pub fn news(item: &Item) -> String {
     let reason = item.reason.as_ref().map(|reason| format!(": {}", console::one_line(reason, 500)));
-    format!("item {} is {}{}", item.id, item.state, reason.unwrap_or_default())
+    let caveats = caveats(item).map(|caveats| format!(" ({caveats})"));
+    format!("item {} is {}{}{}", item.id, item.state, reason.unwrap_or_default(), caveats.unwrap_or_default())
+}
+
+/// What a person should know before trusting a done item.
+fn caveats(item: &Item) -> Option<String> {
+    let denials = item.denials.as_ref().map_or(0, Vec::len);
+    let caveats = [
+        item.unverified.then(|| "unverified: no check".to_owned()),
+        (denials > 0).then(|| text::counted(denials, "tool call was denied", "tool calls were denied")),
+        (!item.warnings.is_empty()).then(|| text::counted(item.warnings.len(), "warning", "warnings")),
+    ];
+    let caveats: Vec<_> = caveats.into_iter().flatten().collect();
+    (item.state == State::Done && !caveats.is_empty()).then(|| caveats.join("; "))
 }
 
 /// Runs the loop here, and prints each change of state.
 pub fn follow(queue: &Queue, until_idle: bool, common: &Common) -> Result<()> {
     let mut shown: BTreeMap<i64, String> = queue.live()?.iter().map(|item| (item.id, String::new())).collect();
+    let mut was_paused = false;
     autopilot::run_loop(
         queue,
         until_idle,
         || (),
         |live| {
+            let is_paused = queue.settings().is_ok_and(|settings| settings.paused_since.is_some());
+            if is_paused && !was_paused {
+                console::say(PAUSED);
+            }
+            was_paused = is_paused;
             let Ok(live) = live.inspect_err(console::warning) else { return };
             let left = shown.keys().filter(|&&id| live.binary_search_by_key(&id, |item| item.id).is_err());
             let left: Vec<Item> = left.filter_map(|&id| queue.item(id).ok()).collect();
@@ -57,6 +77,7 @@ pub fn to_json(queue: &Queue, item: &Item) -> Value {
         "vendor": item.vendor, "title": item.title, "step": item.step,
         "after": item.after.map(|id| id.to_string()), "retry_at": item.not_before, "answer": item.answer,
         "branch": exists.then_some(&item.branch), "worktree": exists.then_some(&item.worktree), "commit": item.commit,
+        "unverified": item.unverified, "denials": item.denials, "warnings": item.warnings,
         "merged": item.merged, "log": queue.log(item.id), "worker_pid": item.worker.as_ref().map(|worker| worker.process.pid),
     })
 }
@@ -68,7 +89,7 @@ pub fn status(queue: &Queue, json: bool, watch: bool) -> Result<()> {
         let settings = queue.settings()?;
 
         let note = match (settings.paused_since, settings.is_looping()) {
-            (Some(_), _) => "paused: `launcher autopilot resume` goes on".to_owned(),
+            (Some(_), _) => PAUSED.to_owned(),
             (None, true) => format!("the loop is running, with {}", text::counted(settings.slots, "slot", "slots")),
             (None, false) => "no loop is running: `launcher autopilot run` starts one".to_owned(),
         };
@@ -98,8 +119,9 @@ fn table(items: &[Item]) -> Result<()> {
             }
             (Some(reason), None) => reason.clone(),
             _ if item.state == State::Building => json!(item.step).as_str().unwrap_or_default().into(),
-            _ if item.merged => "merged".into(),
-            _ => String::new(),
+            _ => {
+                item.merged.then(|| "merged".to_owned()).into_iter().chain(caveats(item)).collect::<Vec<_>>().join("; ")
+            }
         };
         let cost = item.cost_usd.map_or("-".into(), |usd| format!("${usd:.2}"));
         let [id, attempts, tokens] =

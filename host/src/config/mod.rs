@@ -15,7 +15,9 @@ pub use duration::{Span, parse_duration};
 pub use installed::{Installed, Profile, ProfileKind};
 use layer::Source;
 pub use layer::explain_serde;
-pub use schema::{ApiProfile, CliProfile, Grants, HealthSettings, Offline, PluginRef, Redact, Settings, Variable};
+pub use schema::{
+    ApiProfile, CliProfile, Grants, HealthSettings, Offline, PluginRef, Redact, Settings, Variable, WorkspaceSettings,
+};
 
 use crate::error::{Context, Error, Result};
 use crate::files;

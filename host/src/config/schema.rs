@@ -23,6 +23,17 @@ pub struct Settings {
     pub health: HealthSettings,
     pub validate: Validate,
     pub hooks: HookSettings,
+    pub workspace: WorkspaceSettings,
+}
+
+/// Patterns in the syntax of `.gitignore`.
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct WorkspaceSettings {
+    /// Untracked files that are never work.
+    pub caches: Vec<String>,
+    /// Ignored files that a build can make again, whoever ran it.
+    pub build_outputs: Vec<String>,
 }
 
 #[derive(Clone, Default, Deserialize)]
@@ -88,6 +99,8 @@ pub struct CliProfile {
     pub offline: Option<Offline>,
     pub accounts: BTreeMap<String, Account>,
     pub flow: InFlow,
+    /// What the vendor keeps for itself in its working folder, in the syntax of `.gitignore`.
+    pub caches: Vec<String>,
 }
 
 /// What a vendor needs as a stage of a flow.

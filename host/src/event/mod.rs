@@ -9,7 +9,7 @@ mod redacted;
 pub use capture::{Capture, Tap};
 pub use log::Log;
 pub use reader::{Entry, Reader};
-pub use redact::{RedactedStream, Redactor};
+pub use redact::{RedactedStream, Redactor, Secret};
 pub use redacted::Redacted;
 
 macro_rules! kinds {

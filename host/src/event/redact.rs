@@ -33,9 +33,18 @@ struct Known {
     /// The keys' prefixes, then the secret values.
     patterns: Vec<String>,
     prefix_count: usize,
+    /// The variable that holds each secret value.
+    holders: Vec<String>,
     variables: Vec<String>,
     /// Built on first use, since most runs show nothing that needs it.
     searcher: Option<AhoCorasick>,
+}
+
+/// A secret variable, and one line of its value.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub struct Secret {
+    pub variable: String,
+    pub value: String,
 }
 
 impl Redactor {
@@ -62,22 +71,23 @@ impl Redactor {
             || upper.split('_').any(|part| SECRET_NAME_PARTS.contains(&part));
         let named = named && !HARMLESS_ENDINGS.iter().any(|ending| upper.ends_with(ending));
         if named || self.known().variables.iter().any(|listed| listed == name) {
-            self.learn(value);
+            self.learn(name, value);
         }
         let authority = value.split_once("://").and_then(|(_, rest)| rest.split('/').next());
         if let Some((_, password)) = authority.and_then(|authority| authority.rsplit_once('@')?.0.split_once(':')) {
-            self.learn(password);
+            self.learn(name, password);
         }
     }
 
     /// Learns a secret. Each line counts alone, since output is often logged by the line.
-    pub fn learn(&self, secret: &str) {
+    pub fn learn(&self, variable: &str, secret: &str) {
         let mut known = self.known();
         for line in secret.lines().map(str::trim).filter(|line| line.len() >= MIN_SECRET_BYTES) {
             let quoted = Value::from(line).to_string();
             for form in [line, &quoted[1..quoted.len() - 1]] {
                 if !known.patterns[known.prefix_count..].iter().any(|pattern| pattern == form) {
                     known.patterns.push(form.to_owned());
+                    known.holders.push(variable.to_owned());
                     known.searcher = None;
                 }
             }
@@ -86,6 +96,21 @@ impl Redactor {
 
     pub fn redact<'a>(&self, text: &'a str) -> Redacted<'a> {
         Redacted(if text.len() < MIN_SECRET_BYTES { text.into() } else { masked(text, &self.known().find(text, 0)) })
+    }
+
+    /// The variables' values that a text holds. A word that is only shaped like a key does not count.
+    pub fn secrets_in(&self, text: &str) -> Vec<Secret> {
+        let mut known = self.known();
+        if known.holders.is_empty() {
+            return Vec::new();
+        }
+        let hits: Vec<usize> =
+            known.searcher().find_overlapping_iter(text).map(|hit| hit.pattern().as_usize()).collect();
+        let secret = |pattern: usize| {
+            let variable = known.holders[pattern.checked_sub(known.prefix_count)?].clone();
+            Some(Secret { variable, value: known.patterns[pattern].clone() })
+        };
+        hits.into_iter().filter_map(secret).collect()
     }
 
     pub fn redact_error(&self, error: Error) -> Error {
@@ -131,19 +156,23 @@ fn starts_word(before: &str) -> bool {
 }
 
 impl Known {
-    /// Where the secrets are from an offset on, in order and apart.
-    fn find(&mut self, text: &str, from: usize) -> Vec<Range<usize>> {
-        let searcher = self.searcher.get_or_insert_with(|| {
+    fn searcher(&mut self) -> &AhoCorasick {
+        self.searcher.get_or_insert_with(|| {
             let mut builder = AhoCorasick::builder();
             builder
                 .kind(Some(AhoCorasickKind::NoncontiguousNFA))
                 .build(&self.patterns)
                 .expect("an environment is far below its limits")
-        });
+        })
+    }
+
+    /// Where the secrets are from an offset on, in order and apart.
+    fn find(&mut self, text: &str, from: usize) -> Vec<Range<usize>> {
+        let prefix_count = self.prefix_count;
         let (mut found, mut word_end) = (Vec::<Range<usize>>::new(), 0);
-        for hit in searcher.find_overlapping_iter(Input::new(text).range(from..)) {
+        for hit in self.searcher().find_overlapping_iter(Input::new(text).range(from..)) {
             let mut range = hit.range();
-            if hit.pattern().as_usize() < self.prefix_count {
+            if hit.pattern().as_usize() < prefix_count {
                 if range.end >= word_end {
                     word_end = range.end + key_length(&text[range.end..]);
                 }

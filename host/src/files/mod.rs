@@ -13,8 +13,8 @@ use std::sync::{Mutex, PoisonError};
 // On Windows the library's own gives a form of path that many programs do not take.
 pub use dunce::canonicalize;
 pub use platform::{
-    belongs_to_another, create_private_folder, hold, is_executable, is_held, make_private, open_without_waiting,
-    private_file, raw_stdout, release, stdin,
+    belongs_to_another, changed_at, copy_link, create_private_folder, hold, is_executable, is_held, make_private,
+    open_without_waiting, path_from_bytes, private_file, raw_stdout, release, stdin,
 };
 use sha2::{Digest, Sha256};
 
@@ -77,6 +77,38 @@ pub fn replace_atomically(path: &Path, write: impl FnOnce(&mut File) -> io::Resu
     // Unlike the library's `persist`, this replaces a file that is open on Windows too.
     let (file, draft) = file.keep()?;
     fs::rename(&draft, path).inspect_err(|_| drop(fs::remove_file(&draft))).map(|()| file)
+}
+
+/// Removes a file or a whole folder, if it is there, also where folders inside it lack write permission.
+pub fn remove_tree(path: &Path) -> io::Result<()> {
+    let Some(found) = if_found(path.symlink_metadata())? else { return Ok(()) };
+    if !found.is_dir() {
+        return fs::remove_file(path);
+    }
+    fs::remove_dir_all(path).or_else(|_| {
+        open_up(path);
+        fs::remove_dir_all(path)
+    })
+}
+
+/// The same, also where the folder that it is in lacks write permission.
+pub fn remove_entry(path: &Path) -> io::Result<()> {
+    remove_tree(path).or_else(|error| {
+        platform::allow_owner(path.parent().ok_or(error)?)?;
+        remove_tree(path)
+    })
+}
+
+fn open_up(folder: &Path) {
+    let _ = platform::allow_owner(folder);
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())).for_each(|entry| open_up(&entry.path()));
+}
+
+/// Removes the empty folders above a path, up to but without `top`.
+pub fn remove_empty_parents(path: &Path, top: &Path) {
+    let mut parents = path.ancestors().skip(1).take_while(|parent| *parent != top && parent.starts_with(top));
+    let _ = parents.try_for_each(|parent| if_found(fs::remove_dir(parent)).map(drop));
 }
 
 /// Waits for the only lock on a file of this name. It is released when dropped, or when the process dies.

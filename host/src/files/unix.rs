@@ -1,9 +1,12 @@
 //! Ownership, modes and locks on Unix.
 
+use std::ffi::OsStr;
 use std::fs::{self, DirBuilder, File, OpenOptions};
 use std::io;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::fs::FileType;
@@ -76,6 +79,25 @@ pub fn raw_stdout() -> impl io::Write {
         }
     }
     Raw
+}
+
+/// Gives a folder's owner every right to it.
+pub fn allow_owner(folder: &Path) -> io::Result<()> {
+    fs::set_permissions(folder, fs::Permissions::from_mode(folder.metadata()?.mode() | 0o700))
+}
+
+pub fn path_from_bytes(bytes: &[u8]) -> PathBuf {
+    OsStr::from_bytes(bytes).into()
+}
+
+/// Makes a link that points where another does.
+pub fn copy_link(link: &Path, copy: &Path) -> io::Result<()> {
+    std::os::unix::fs::symlink(fs::read_link(link)?, copy)
+}
+
+/// When a file was last written or moved, which no program can set.
+pub fn changed_at(found: &fs::Metadata) -> SystemTime {
+    SystemTime::UNIX_EPOCH + Duration::new(found.ctime().max(0) as u64, found.ctime_nsec() as u32)
 }
 
 pub fn stdin() -> Stdin {

@@ -2,9 +2,11 @@
 
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, Seek, Write};
+use std::os::windows::fs::{symlink_dir, symlink_file};
 use std::os::windows::io::{AsHandle, AsRawHandle};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::ptr;
+use std::time::SystemTime;
 
 use windows_sys::Win32::Foundation::LocalFree;
 use windows_sys::Win32::Security::Authorization::{
@@ -67,6 +69,27 @@ pub fn raw_stdout() -> impl Write {
         }
     }
     Raw
+}
+
+/// The library removes read-only files by itself here.
+pub fn allow_owner(_folder: &Path) -> io::Result<()> {
+    Ok(())
+}
+
+/// Git spells paths in UTF-8 here.
+pub fn path_from_bytes(bytes: &[u8]) -> PathBuf {
+    String::from_utf8_lossy(bytes).as_ref().into()
+}
+
+/// Makes a link that points where another does.
+pub fn copy_link(link: &Path, copy: &Path) -> io::Result<()> {
+    let target = fs::read_link(link)?;
+    if link.is_dir() { symlink_dir(target, copy) } else { symlink_file(target, copy) }
+}
+
+/// When a file was last written or made. A copy keeps the time of its original's last write.
+pub fn changed_at(found: &fs::Metadata) -> SystemTime {
+    [found.modified(), found.created()].into_iter().flatten().max().unwrap_or(SystemTime::UNIX_EPOCH)
 }
 
 pub fn stdin() -> Stdin {

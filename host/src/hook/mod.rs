@@ -5,6 +5,7 @@ mod install;
 pub mod payload;
 mod trust;
 
+use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -15,7 +16,7 @@ use block::{Block, FILE};
 pub use install::{own_command, register};
 pub use trust::Trust;
 
-use crate::config::{self, Grants, folders};
+use crate::config::{self, Grants, Variable, folders};
 use crate::error::{Context, Error, Result};
 use crate::files;
 use crate::plugin::wit::hook::{self, Effect, Event};
@@ -33,6 +34,8 @@ pub struct Project {
     pub root: PathBuf,
     pub trust: Trust,
     pub active: Vec<Active>,
+    /// For its scripts.
+    pub variables: BTreeMap<String, Variable>,
 }
 
 /// Whose event it is.
@@ -59,7 +62,12 @@ impl Project {
     /// The project whose hooks are in force in a folder. Also says, in one line, what is not in force and why.
     pub fn find(cwd: &Path) -> Result<(Option<Self>, Option<String>)> {
         let cwd = files::resolve(cwd).unwrap_or_else(|_| cwd.into());
-        let project = Trust::find(&cwd)?.map(|(root, trust)| Self { root, active: trust.block.active(), trust });
+        let project = Trust::find(&cwd)?.map(|(root, trust)| Self {
+            root,
+            active: trust.block.active(),
+            trust,
+            variables: BTreeMap::new(),
+        });
         let nearest = cwd.ancestors().find_map(|folder| Some((folder, Block::read(folder).transpose()?)));
         let note = match (&project, nearest) {
             (None, Some((folder, Ok(block)))) if !block.active().is_empty() => {
@@ -88,6 +96,20 @@ impl Project {
             Moment::BeforeTool => self.trust.guards.contains(&active.plugin),
             _ => active.moments.is_none_or(|moments| moments.contains(&moment)),
         })
+    }
+
+    /// The markers that its hooks write inside a folder, in the syntax of `.gitignore`.
+    pub fn marker_patterns(&self, top: &Path) -> Vec<String> {
+        let pattern = |active: &Active| {
+            let folder = files::resolve(&self.root.join(folders::expand_home(active.marker_folder.as_ref()?))).ok()?;
+            let relative = files::with_slashes(folder.strip_prefix(top).ok()?);
+            let literal: String =
+                relative.chars().flat_map(|c| "*?[]{}\\".contains(c).then_some('\\').into_iter().chain([c])).collect();
+            let names = if active.moments.is_some() { "pty-turn-done-*" } else { "*" };
+            // A further plugin's markers have any name, so the project's own folder cannot count as theirs.
+            (active.moments.is_some() || folder != self.root).then(|| format!("/{literal}/{names}").replace("//", "/"))
+        };
+        self.active.iter().filter_map(pattern).collect()
     }
 
     pub fn folder_variable(&self) -> Option<&str> {
@@ -201,6 +223,7 @@ impl Project {
                     let command = Command {
                         program: text(&self.trusted_script(script)?),
                         cwd: self.root.clone(),
+                        variables: self.variables.iter().map(|(name, value)| (name.clone(), value.0.clone())).collect(),
                         ..Command::default()
                     };
                     let finished = process::run(&mut Waiter::new()?, &command, "", SCRIPT_TIMEOUT)?;

@@ -25,7 +25,7 @@ pub use platform::{
 };
 use platform::{Endpoint, Stdio, Tree};
 pub use program::{Happening, Program};
-pub use run::{Finished, run, run_aloud};
+pub use run::{Finished, Run, run, run_with};
 pub use scratch::Scratch;
 pub use stopwatch::Stopwatch;
 #[cfg(not(target_os = "linux"))]

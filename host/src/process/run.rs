@@ -30,30 +30,47 @@ impl Finished {
     }
 }
 
-/// Gives the command its input, and ends its whole tree when it exits or its time is up.
-pub fn run(waiter: &mut Waiter, command: &Command, input: &str, limit: Duration) -> Result<Finished> {
-    run_aloud(waiter, command, input, limit, |_| ())
+/// How to run a command.
+pub struct Run<'a> {
+    pub input: Vec<u8>,
+    pub limit: Duration,
+    /// Takes all of stdout, of which nothing is then kept.
+    pub stdout: Option<&'a mut dyn FnMut(Vec<u8>)>,
+    /// Is shown stderr as it comes.
+    pub stderr: Option<&'a mut dyn FnMut(&[u8])>,
+    /// Whether what it leaves running is to live on.
+    pub spare_children: bool,
 }
 
-/// The same, while `show` is given its stderr.
-pub fn run_aloud(
-    waiter: &mut Waiter,
-    command: &Command,
-    input: &str,
-    limit: Duration,
-    mut show: impl FnMut(&[u8]),
-) -> Result<Finished> {
+impl Run<'_> {
+    pub fn within(limit: Duration) -> Self {
+        Self { input: Vec::new(), limit, stdout: None, stderr: None, spare_children: false }
+    }
+}
+
+/// Gives the command its input, and ends its whole tree when it exits or its time is up.
+pub fn run(waiter: &mut Waiter, command: &Command, input: &str, limit: Duration) -> Result<Finished> {
+    run_with(waiter, command, Run { input: input.into(), ..Run::within(limit) })
+}
+
+pub fn run_with(waiter: &mut Waiter, command: &Command, mut run: Run) -> Result<Finished> {
+    let limit = run.limit;
     let mut program = waiter.finish(Program::start(command, false))?;
-    program.write(input.into());
+    program.write(run.input);
     program.close_stdin();
     let mut stopwatch = Stopwatch::start();
     let (mut stdout, mut stderr) = (Tail::default(), Tail::default());
     let status = loop {
         match waiter.wait(program.next(Some(stopwatch.next_reading(limit)))).map_err(Error::cancelled)? {
             Happening::Ended(status) => break status,
-            Happening::Stdout(bytes) => stdout.push(bytes),
+            Happening::Stdout(bytes) => match &mut run.stdout {
+                Some(take) => take(bytes),
+                None => stdout.push(bytes),
+            },
             Happening::Stderr(bytes) => {
-                show(&bytes);
+                if let Some(show) = &mut run.stderr {
+                    show(&bytes);
+                }
                 stderr.push(bytes);
             }
             Happening::Alarm => {}
@@ -62,12 +79,14 @@ pub fn run_aloud(
             return Err(Error::failed(format!("{} did not end within {}", command.program, text::duration(limit))));
         }
     };
+    let peak_memory_kb = program.tree.peak_memory_kb;
+    waiter.finish(program.end(run.spare_children));
     Ok(Finished {
         status,
         stdout: String::from_utf8_lossy(&stdout.kept).into_owned(),
         stderr: String::from_utf8_lossy(&stderr.kept).into_owned(),
         stdout_bytes: stdout.total_bytes,
-        peak_memory_kb: program.tree.peak_memory_kb,
+        peak_memory_kb,
     })
 }
 

@@ -55,7 +55,7 @@ impl Endpoint {
             (None, Some(name)) => Some(format!("no key was sent: export {name}=<key>")),
             (None, None) => Some(format!("no key was sent to {origin}: name its variable with --api-key-env")),
             (Some((name, key)), _) => {
-                redactor.learn(key);
+                redactor.learn(name, key);
                 if !key.bytes().all(|byte| byte.is_ascii_graphic()) {
                     return Err(Error::refused(format!("{name} holds a character that no key has"))
                         .hint("set it to the key alone"));

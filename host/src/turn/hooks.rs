@@ -42,11 +42,16 @@ impl Hooks {
         if let Some(name) = project.folder_variable() {
             set(name, subject.folder.as_ref().map(|folder| folder.to_string_lossy().into_owned()));
         }
-        let guards: Vec<_> = project
-            .at(Moment::BeforeTool)
-            .filter(|_| !request.no_guards)
-            .map(|active| active.plugin.as_str())
-            .collect();
+        let mut guards: Vec<_> = project.at(Moment::BeforeTool).filter(|_| !request.no_guards).collect();
+        // That key is set for its script, which runs whatever the vendor.
+        if description.hooks.is_none() && guards.extract_if(.., |active| active.key == "postCheckoutScript").count() > 0
+        {
+            let name = &profile.name;
+            (host.warn)(&Error::failed(format!(
+                "`{name}` runs no hooks, so the guard of postCheckoutScript is not in force"
+            )));
+        }
+        let guards: Vec<_> = guards.iter().map(|active| active.plugin.as_str()).collect();
         if !guards.is_empty() && description.hooks.is_none() {
             let error = Error::refused(format!(
                 "`{}` cannot enforce this project's guards ({})",

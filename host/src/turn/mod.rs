@@ -33,7 +33,7 @@ pub use fallback::{Candidate, first_to_answer};
 pub use health::{Breaker, Cooldown, Health, Subject, wait_until};
 pub use invocation::{Invocation, Vendor};
 pub use meter::Meter;
-pub use outcome::{Class, Outcome};
+pub use outcome::{Class, Denial, Outcome};
 pub use recorded::Recorded;
 pub use request::{ApiOptions, Executor, Limits, MAX_PROMPT_BYTES, Permission, Request, check_prompt};
 pub use spending::{Budget, Spending, Usage};
