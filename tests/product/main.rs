@@ -1,6 +1,7 @@
 //! Tests that drive the built binary, with scripts for agents and the stub for servers.
 
 mod api;
+mod api_replies;
 mod conformance;
 mod first_steps;
 #[path = "../support/mod.rs"]

@@ -2,9 +2,9 @@
 
 use std::borrow::Cow;
 
-use launcher_sdk::api_adapter::{ApiAdapter, Post, Request};
+use launcher_sdk::api_adapter::{ApiAdapter, Ending, Post, Request, parse_event, pass_over};
 use launcher_sdk::classifier::ApiErrors;
-use launcher_sdk::json::{self, items, text};
+use launcher_sdk::json::{self, text};
 use launcher_sdk::{Actions, Event, Pair, Refusal, Speaker, Usage, VendorError};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -14,7 +14,7 @@ launcher_sdk::export!(api_adapter: Reply, classifier: ApiErrors);
 /// The API requires a limit, and every current model accepts this one.
 const DEFAULT_MAX_TOKENS: u32 = 32_000;
 
-/// The frequent event. Only a `text_delta` has `text`.
+/// The frequent event.
 #[derive(Deserialize)]
 struct TextEvent<'a> {
     #[serde(borrow)]
@@ -23,15 +23,26 @@ struct TextEvent<'a> {
 
 #[derive(Deserialize)]
 struct TextDelta<'a> {
+    #[serde(rename = "type")]
+    kind: &'a str,
     #[serde(borrow)]
     text: Cow<'a, str>,
 }
 
 #[derive(Default)]
 struct Reply {
-    stop_reason: String,
-    /// Uncached input, cache writes, cache reads and output. Later counts replace earlier ones.
-    tokens: [u64; 4],
+    ending: Ending,
+    tokens: Tokens,
+}
+
+/// Later counts replace earlier ones.
+#[derive(Default)]
+struct Tokens {
+    uncached: Option<u64>,
+    cache_writes: Option<u64>,
+    cache_reads: Option<u64>,
+    output: Option<u64>,
+    thinking: Option<u64>,
 }
 
 impl ApiAdapter for Reply {
@@ -53,61 +64,112 @@ impl ApiAdapter for Reply {
     }
 
     fn event(&mut self, data: &str, out: &mut Actions) {
-        if let Some(TextEvent { delta }) = json::borrowed(data) {
-            return out.text(delta.text);
+        if let Some(TextEvent { delta: TextDelta { kind: "text_delta", text } }) = json::borrowed(data) {
+            return out.text(text);
         }
-        let event = json::value(data);
-        match text(&event["type"]) {
-            "message_start" => self.take(&event["message"], &event["message"]["usage"], out),
-            "content_block_start" => out.text(text(&event["content_block"]["text"])),
-            "content_block_delta" => out.text(text(&event["delta"]["text"])),
-            "message_delta" => self.take(&event["delta"], &event["usage"], out),
-            "message_stop" => self.finish(out),
-            _ => Self::error(&event).into_iter().for_each(|error| out.failed(error)),
+        if let Err(error) = parse_event(data).and_then(|event| self.take(&event, out)) {
+            out.failed(error);
         }
     }
 
     fn document(&mut self, reply: &Value, out: &mut Actions) {
-        self.take(reply, &reply["usage"], out);
-        items(&reply["content"]).iter().for_each(|block| out.text(text(&block["text"])));
-        if !self.stop_reason.is_empty() {
-            self.finish(out);
+        match self.message(reply, out) {
+            Ok(()) if reply["content"].is_array() => self.finish(out),
+            Ok(()) => out.failed(VendorError::unreadable(reply)),
+            Err(error) => out.failed(error),
         }
     }
 
     fn error(body: &Value) -> Option<VendorError> {
-        let error = body.get("error").filter(|error| error.is_object())?;
-        Some(VendorError::coded(text(&error["type"]), text(&error["message"])))
+        VendorError::in_reply(body)
+    }
+
+    /// An abnormal stop reason says more than the missing `message_stop` does.
+    fn end(&mut self, out: &mut Actions) {
+        if let Some(error) = self.ending.failure() {
+            out.failed(error);
+        }
     }
 }
 
 impl Reply {
-    fn take(&mut self, message: &Value, usage: &Value, out: &mut Actions) {
-        message["model"].as_str().into_iter().for_each(|model| out.emit(Event::Model(model.into())));
-        message["stop_reason"].as_str().into_iter().for_each(|reason| self.stop_reason = reason.into());
-        let keys = ["input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens"];
-        self.tokens.iter_mut().zip(keys).for_each(|(count, key)| *count = usage[key].as_u64().unwrap_or(*count));
-        let [uncached, written, read, output_tokens] = self.tokens;
-        if usage.is_object() {
-            let reasoning_tokens = usage["output_tokens_details"]["thinking_tokens"].as_u64();
-            out.emit(Event::Usage(Usage {
-                input_tokens: uncached + written + read,
-                output_tokens,
-                cached_input_tokens: Some(read),
-                reasoning_tokens,
-            }));
+    fn take(&mut self, event: &Value, out: &mut Actions) -> Result<(), VendorError> {
+        match text(&event["type"]) {
+            "message_start" => self.message(&event["message"], out)?,
+            "content_block_start" => self.block(&event["content_block"], out)?,
+            "content_block_delta" => self.block(&event["delta"], out)?,
+            "content_block_stop" => {}
+            "message_delta" => {
+                self.ending.take(&event["delta"]["stop_reason"]);
+                self.tokens.take(&event["usage"], out);
+            }
+            "message_stop" => self.finish(out),
+            _ => pass_over(event)?,
+        }
+        Ok(())
+    }
+
+    fn message(&mut self, message: &Value, out: &mut Actions) -> Result<(), VendorError> {
+        if let Some(model) = message["model"].as_str() {
+            out.emit(Event::Model(model.into()));
+        }
+        self.ending.take(&message["stop_reason"]);
+        self.tokens.take(&message["usage"], out);
+        match &message["content"] {
+            Value::Null => Ok(()),
+            Value::Array(blocks) => blocks.iter().try_for_each(|block| self.block(block, out)),
+            other => Err(VendorError::unreadable(other)),
         }
     }
 
-    fn finish(&mut self, out: &mut Actions) {
-        match self.stop_reason.as_str() {
-            "" | "end_turn" | "stop_sequence" => out.completed(),
-            "max_tokens" => out.failed(VendorError::cut_short()),
-            "refusal" => out.failed(VendorError::refused("")),
-            "model_context_window_exceeded" => {
-                out.failed(VendorError::new("the answer was cut short at the end of the context window"))
-            }
-            reason => out.failed(VendorError::new(format!("the answer ended early ({reason})"))),
+    /// Takes a content block, or an addition to one.
+    fn block(&mut self, block: &Value, out: &mut Actions) -> Result<(), VendorError> {
+        match (text(&block["type"]), &block["text"]) {
+            ("text" | "text_delta" | "", Value::String(text)) => out.text(text),
+            // The start of a block, whose text is to come.
+            ("text", Value::Null) => {}
+            ("text" | "text_delta" | "", _) => return Err(VendorError::unreadable(block)),
+            ("thinking" | "thinking_delta" | "redacted_thinking", _) => out.emit(Event::Progress),
+            ("signature_delta" | "citations_delta" | "input_json_delta", _) => {}
+            ("tool_use", _) => self.ending.tool_call(),
+            (kind, _) if is_servers_own_work(kind) => out.emit(Event::Progress),
+            (kind, _) => return Err(VendorError::unreadable(format!("a block of type {kind}"))),
+        }
+        Ok(())
+    }
+
+    fn finish(&self, out: &mut Actions) {
+        match self.ending.failure() {
+            Some(error) => out.failed(error),
+            None if self.ending.is_given() => out.completed(),
+            None => out.failed(VendorError::coded("server_error", "the reply ended without a stop reason")),
+        }
+    }
+}
+
+/// Tools and summaries that a profile's `settings.body` can turn on. The answer follows them as text.
+fn is_servers_own_work(kind: &str) -> bool {
+    kind.ends_with("_tool_use") || kind.ends_with("_tool_result") || kind.starts_with("compaction")
+}
+
+impl Tokens {
+    fn take(&mut self, usage: &Value, out: &mut Actions) {
+        self.uncached = usage["input_tokens"].as_u64().or(self.uncached);
+        self.cache_writes = usage["cache_creation_input_tokens"].as_u64().or(self.cache_writes);
+        self.cache_reads = usage["cache_read_input_tokens"].as_u64().or(self.cache_reads);
+        self.output = usage["output_tokens"].as_u64().or(self.output);
+        self.thinking = usage["output_tokens_details"]["thinking_tokens"].as_u64().or(self.thinking);
+        let (Some(uncached), Some(output_tokens)) = (self.uncached, self.output) else { return };
+        let cache_reads = self.cache_reads.unwrap_or(0);
+        let input_tokens = uncached.saturating_add(self.cache_writes.unwrap_or(0)).saturating_add(cache_reads);
+        // Servers that do not count send zeros.
+        if input_tokens > 0 || output_tokens > 0 {
+            out.emit(Event::Usage(Usage {
+                input_tokens,
+                output_tokens,
+                cached_input_tokens: Some(cache_reads),
+                reasoning_tokens: self.thinking,
+            }));
         }
     }
 }

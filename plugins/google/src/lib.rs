@@ -2,23 +2,22 @@
 
 use std::borrow::Cow;
 
-use launcher_sdk::api_adapter::{ApiAdapter, Post, Request};
-use launcher_sdk::classifier::{ApiErrors, RetryTime, retry_time_in};
-use launcher_sdk::json::{self, items, text};
+use launcher_sdk::api_adapter::{ApiAdapter, Ending, Post, Request, parse_event, pass_over};
+use launcher_sdk::classifier::ApiErrors;
+use launcher_sdk::json::{self, has_content};
 use launcher_sdk::{Actions, Event, Pair, Refusal, Speaker, Subject, Usage, VendorError};
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 launcher_sdk::export!(api_adapter: Reply, classifier: ApiErrors);
-
-const FILTERS: [&str; 7] =
-    ["SAFETY", "RECITATION", "LANGUAGE", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "MODEL_ARMOR"];
 
 /// A chunk in the middle of an answer, as nearly all are.
 #[derive(Deserialize)]
 struct Chunk<'a> {
     #[serde(borrow)]
     candidates: [Candidate<'a>; 1],
+    error: Option<IgnoredAny>,
 }
 
 #[derive(Deserialize)]
@@ -36,16 +35,18 @@ struct Content<'a> {
 }
 
 #[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
 struct Part<'a> {
     #[serde(borrow)]
     text: Cow<'a, str>,
-    thought: Option<bool>,
 }
 
 /// The stream has no end marker of its own, so a finish reason stands for one.
 #[derive(Default)]
 struct Reply {
-    finish_reason: Option<String>,
+    ending: Ending,
+    /// What the server says of its finish reason.
+    finish_message: Option<String>,
 }
 
 impl ApiAdapter for Reply {
@@ -76,69 +77,113 @@ impl ApiAdapter for Reply {
     }
 
     fn event(&mut self, data: &str, out: &mut Actions) {
-        match json::borrowed(data) {
-            Some(Chunk {
-                candidates:
-                    [Candidate { content: Content { parts: [Part { text, thought: None }] }, finish_reason: None }],
-            }) => out.text(text),
-            _ => self.take(&json::value(data), out),
+        if let Some(Chunk { candidates: [Candidate { content, finish_reason: None }], error: None }) =
+            json::borrowed(data)
+        {
+            let [part] = content.parts;
+            return out.text(part.text);
+        }
+        // Gateways add OpenAI's end marker.
+        if data.trim() == "[DONE]" {
+            return self.end(out);
+        }
+        if let Err(error) = parse_event(data).and_then(|chunk| self.take(&chunk, out)) {
+            out.failed(error);
         }
     }
 
     fn document(&mut self, reply: &Value, out: &mut Actions) {
-        reply
-            .as_array()
-            .map_or(std::slice::from_ref(reply), Vec::as_slice)
-            .iter()
-            .for_each(|chunk| self.take(chunk, out));
+        let chunks = reply.as_array().map_or(std::slice::from_ref(reply), Vec::as_slice);
+        for chunk in chunks {
+            if let Some(error) = Self::error(chunk).or_else(|| self.take(chunk, out).err()) {
+                return out.failed(error);
+            }
+        }
         self.end(out);
     }
 
     fn error(body: &Value) -> Option<VendorError> {
-        let error = body.get(0).unwrap_or(body).get("error")?;
-        let details = items(&error["details"]);
-        let violations =
-            details.iter().flat_map(|detail| items(&detail["violations"])).map(|violation| &violation["quotaId"]);
-        let names =
-            [&error["status"]].into_iter().chain(details.iter().map(|detail| &detail["reason"])).chain(violations);
-        let code: Vec<&str> = names.filter_map(Value::as_str).collect();
-        let delay =
-            details.iter().find_map(|detail| retry_time_in(&format!("retry in {}", detail["retryDelay"].as_str()?)));
-        let retry_after_ms = if let Some(RetryTime::AfterMs(delay)) = delay { Some(delay) } else { None };
-        Some(VendorError {
-            status: json::status(&error["code"]),
-            retry_after_ms,
-            ..VendorError::coded(code.join(" "), text(&error["message"]))
-        })
+        VendorError::in_reply(body)
     }
 
     fn end(&mut self, out: &mut Actions) {
-        match self.finish_reason.take().as_deref() {
-            None => {}
-            Some("STOP") => out.completed(),
-            Some("MAX_TOKENS") => out.failed(VendorError::cut_short()),
-            Some(reason) if FILTERS.contains(&reason) => out.failed(VendorError::refused(reason)),
-            Some(reason) => out.failed(VendorError::new(format!("the answer ended early ({reason})"))),
+        match (self.ending.failure(), &self.finish_message) {
+            (Some(error), Some(more)) => {
+                out.failed(VendorError { message: format!("{}: {more}", error.message), ..error })
+            }
+            (Some(error), None) => out.failed(error),
+            (None, _) if self.ending.is_given() => out.completed(),
+            (None, _) => {}
         }
     }
 }
 
 impl Reply {
-    fn take(&mut self, chunk: &Value, out: &mut Actions) {
-        let (candidate, usage) = (&chunk["candidates"][0], &chunk["usageMetadata"]);
-        let parts = items(&candidate["content"]["parts"]).iter().filter(|part| part["thought"] != true);
-        parts.for_each(|part| out.text(text(&part["text"])));
-        chunk["modelVersion"].as_str().into_iter().for_each(|model| out.emit(Event::Model(model.into())));
-        candidate["finishReason"].as_str().into_iter().for_each(|reason| self.finish_reason = Some(reason.into()));
-        if let Some(input_tokens) = usage["promptTokenCount"].as_u64() {
-            let (cached_input_tokens, reasoning_tokens) =
-                (usage["cachedContentTokenCount"].as_u64(), usage["thoughtsTokenCount"].as_u64());
-            let output_tokens = usage["candidatesTokenCount"].as_u64().unwrap_or(0) + reasoning_tokens.unwrap_or(0);
-            out.emit(Event::Usage(Usage { input_tokens, output_tokens, cached_input_tokens, reasoning_tokens }));
+    fn take(&mut self, chunk: &Value, out: &mut Actions) -> Result<(), VendorError> {
+        let read = match chunk["candidates"].get(0) {
+            Some(candidate) => self.candidate(candidate, out),
+            None => pass_over(chunk),
+        };
+        if let Some(model) = chunk["modelVersion"].as_str() {
+            out.emit(Event::Model(model.into()));
         }
-        let blocked = chunk["promptFeedback"]["blockReason"].as_str().map(VendorError::refused);
-        Self::error(chunk).or(blocked).into_iter().for_each(|error| out.failed(error));
+        if let Some(usage) = usage(&chunk["usageMetadata"]) {
+            out.emit(Event::Usage(usage));
+        }
+        match chunk["promptFeedback"]["blockReason"].as_str() {
+            Some(reason) => Err(VendorError::refused(reason)),
+            None => read,
+        }
     }
+
+    fn candidate(&mut self, candidate: &Value, out: &mut Actions) -> Result<(), VendorError> {
+        let content = &candidate["content"];
+        match &content["parts"] {
+            Value::Array(parts) => parts.iter().try_for_each(|part| self.part(part, out))?,
+            Value::Null if content.is_object() => pass_over(content)?,
+            Value::Null if content.is_null() && candidate.is_object() => pass_over(candidate)?,
+            _ => return Err(VendorError::unreadable(candidate)),
+        }
+        if candidate["finishReason"] != "FINISH_REASON_UNSPECIFIED" {
+            self.ending.take(&candidate["finishReason"]);
+        }
+        if let Some(message) = candidate["finishMessage"].as_str() {
+            self.finish_message = Some(message.into());
+        }
+        Ok(())
+    }
+
+    fn part(&mut self, part: &Value, out: &mut Actions) -> Result<(), VendorError> {
+        let fields = part.as_object().ok_or_else(|| VendorError::unreadable(part))?;
+        if part["thought"] == true {
+            out.emit(Event::Progress);
+            return Ok(());
+        }
+        for (key, value) in fields {
+            match (key.as_str(), value) {
+                ("text", Value::String(text)) => out.text(text),
+                ("functionCall", Value::Object(_)) => self.ending.tool_call(),
+                // Tools that a profile's `settings.body` can turn on, and that the server runs itself.
+                ("executableCode" | "codeExecutionResult" | "toolCall" | "toolResponse", _) => {
+                    out.emit(Event::Progress)
+                }
+                _ if key == "thoughtSignature" || key.ends_with("Metadata") || !has_content(value) => {}
+                _ => return Err(VendorError::unreadable(format!("a part with {key}"))),
+            }
+        }
+        Ok(())
+    }
+}
+
+fn usage(usage: &Value) -> Option<Usage> {
+    let count = |key: &str| usage[key].as_u64();
+    let reasoning_tokens = count("thoughtsTokenCount");
+    Some(Usage {
+        input_tokens: count("promptTokenCount")?.saturating_add(count("toolUsePromptTokenCount").unwrap_or(0)),
+        output_tokens: count("candidatesTokenCount").unwrap_or(0).saturating_add(reasoning_tokens.unwrap_or(0)),
+        cached_input_tokens: count("cachedContentTokenCount"),
+        reasoning_tokens,
+    })
 }
 
 /// Models before Gemini 3 take a budget of tokens, and later ones a level.

@@ -140,6 +140,7 @@ const GENERAL: &Wordings = &[
             "terminated",
         ],
     ),
+    (Class::BadInvocation, &["invalid_request_error"]),
 ];
 
 impl VendorError {
@@ -169,6 +170,7 @@ impl Class {
         match code {
             VendorError::CUT_SHORT => return Self::OutputLimit,
             VendorError::REFUSED => return Self::Denied,
+            VendorError::UNREADABLE => return Self::Unknown,
             _ => {}
         }
         let words = format!("{code} {}", error.message).to_ascii_lowercase();

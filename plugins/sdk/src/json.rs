@@ -43,6 +43,18 @@ pub fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
+/// Whether a value is anything but `null`, `false`, zero or empty.
+pub fn has_content(value: &Value) -> bool {
+    match value {
+        Value::Null => false,
+        Value::Bool(value) => *value,
+        Value::Number(number) => number.as_u64() != Some(0),
+        Value::String(text) => !text.is_empty(),
+        Value::Array(items) => !items.is_empty(),
+        Value::Object(fields) => !fields.is_empty(),
+    }
+}
+
 /// Returns a number that can be an HTTP status.
 pub fn status(value: &Value) -> Option<u16> {
     value.as_u64().filter(|status| (100..600).contains(status))?.try_into().ok()

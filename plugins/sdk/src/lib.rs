@@ -7,10 +7,12 @@
 mod actions;
 pub mod api_adapter;
 mod api_errors;
+mod api_replies;
 #[doc(hidden)]
 pub mod bindings;
 pub mod classifier;
 pub mod cli_adapter;
+pub mod excerpt;
 pub mod hook;
 pub mod input_box;
 pub mod json;

@@ -1,6 +1,7 @@
 //! Any program: the prompt goes to stdin, and stdout without escape sequences is the answer.
 
 use launcher_sdk::cli_adapter::{Abilities, CliAdapter, Description, Launch, Mode, OutputKind, Request};
+use launcher_sdk::excerpt::Tail;
 use launcher_sdk::streams::{AnsiStripper, TextDecoder};
 use launcher_sdk::{Actions, Event, ExitStatus, Refusal, VendorError, json};
 use serde::Deserialize;
@@ -58,7 +59,7 @@ struct Text {
     stripper: AnsiStripper,
     decoder: TextDecoder,
     /// Kept only if a rule looks at it.
-    tail: Option<Vec<u8>>,
+    tail: Option<Tail>,
 }
 
 impl CliAdapter for Text {
@@ -77,7 +78,7 @@ impl CliAdapter for Text {
             launch.arguments.extend(settings.model_args.iter().map(|argument| argument.replace("{model}", model)));
         }
         launch.arguments.extend(request.arguments);
-        let tail = settings.rules.iter().any(|rule| rule.stdout.is_some()).then(Vec::new);
+        let tail = settings.rules.iter().any(|rule| rule.stdout.is_some()).then(|| Tail::new(TAIL_BYTES));
         let mut text =
             Self { tail, settings, turn: Turn::UntilExit, stripper: Default::default(), decoder: Default::default() };
         match request.mode {
@@ -104,8 +105,7 @@ impl CliAdapter for Text {
         let mut plain = Vec::new();
         self.stripper.feed(bytes, &mut plain);
         if let Some(tail) = &mut self.tail {
-            tail.extend(&plain[plain.len().saturating_sub(TAIL_BYTES)..]);
-            tail.drain(..tail.len().saturating_sub(TAIL_BYTES));
+            tail.push(&plain);
         }
         out.text(self.decoder.feed(plain));
         if self.turn != Turn::UntilExit {
@@ -122,7 +122,10 @@ impl CliAdapter for Text {
 
     fn wake(&mut self, out: &mut Actions) {
         match self.turn {
-            Turn::Answering => out.completed(),
+            Turn::Answering => {
+                self.show_rules_the_tail(out);
+                out.completed();
+            }
             // Many programs answer only at the end of their input.
             _ => {
                 self.turn = Turn::UntilExit;
@@ -133,13 +136,19 @@ impl CliAdapter for Text {
 
     fn exit(&mut self, _status: ExitStatus, out: &mut Actions) {
         out.text(self.decoder.finish());
-        if let Some(tail) = self.tail.take().filter(|tail| !tail.is_empty()) {
-            out.emit(Event::Error(VendorError::new(String::from_utf8_lossy(&tail))));
-        }
+        self.show_rules_the_tail(out);
         if self.decoder.replaced() {
             out.warn(
                 "the output is not valid UTF-8, and U+FFFD stands for the bad bytes; --bypass --log FILE keeps them",
             );
+        }
+    }
+}
+
+impl Text {
+    fn show_rules_the_tail(&mut self, out: &mut Actions) {
+        if let Some(tail) = self.tail.as_mut().map(Tail::take).filter(|tail| !tail.is_empty()) {
+            out.emit(Event::Error(VendorError::new(tail)));
         }
     }
 }

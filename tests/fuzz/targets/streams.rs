@@ -15,7 +15,7 @@ fn decode(bytes: &[u8], size: usize) -> (String, Pieces, Pieces) {
         stripper.feed(piece, &mut plain);
         text += &decoder.feed(plain);
         splitter.feed(piece, |line| lines.push(line.ok().map(Vec::from)));
-        sse.feed(piece, |event| events.push(event.ok().map(Vec::from)));
+        sse.feed_events(piece, |event| events.push(event.ok().map(|event| format!("{event:?}").into_bytes())));
     }
     (text + &decoder.finish(), lines, events)
 }

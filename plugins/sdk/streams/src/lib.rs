@@ -7,7 +7,7 @@ mod text;
 
 pub use ansi::{AnsiStripper, strip_ansi};
 pub use lines::{Lines, TooLong};
-pub use sse::Sse;
+pub use sse::{Sse, SseEvent};
 pub use text::TextDecoder;
 
 #[cfg(test)]

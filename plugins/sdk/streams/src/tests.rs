@@ -53,6 +53,22 @@ fn an_sse_event_of_many_short_lines_is_bounded() {
     assert!(events(&[&b"data: 0123456789\n".repeat(9)]).contains(&None));
 }
 
+#[test]
+fn sse_errors_and_stray_lines_are_given_and_unknown_fields_are_not() {
+    let expected = [
+        SseEvent::Data { name: b"error", data: b"a" },
+        SseEvent::Data { name: b"", data: b"b" },
+        SseEvent::Error(b"c"),
+        SseEvent::Error(b""),
+        SseEvent::Stray(b"{\n \"d\": 1\n}"),
+    ];
+    let stream =
+        b"event: error\ndata: a\n\nid: 1\nx-y: z\n \ndata: b\n\nerror: c\n\nevent: error\n\n{\n \"d\": 1\n}\n\n";
+    let mut expected = expected.into_iter();
+    Sse::new(32).feed_events(stream, |event| assert_eq!(event.ok(), expected.next()));
+    assert_eq!(expected.next(), None);
+}
+
 fn awkward_bytes() -> impl Strategy<Value = Vec<u8>> {
     let alphabet = "\x1b\x1b[[]P\\\x07;1m(\r\n\na日é😀".bytes().chain([0xff]).collect::<Vec<_>>();
     prop::collection::vec(prop::sample::select(alphabet), 0..60)
