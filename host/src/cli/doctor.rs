@@ -4,10 +4,10 @@ use clap::Args;
 use serde::Serialize;
 
 use super::options::Common;
-use crate::config::Installed;
+use crate::config::{Installed, PluginRef};
 use crate::error::{Error, Result};
 use crate::hook::Project;
-use crate::plugin::package::Package;
+use crate::plugin::package::{Package, Role};
 use crate::turn::{Api, ApiOptions, Host};
 use crate::{config, process, session};
 
@@ -68,6 +68,11 @@ fn examine(host: &Host) -> Vec<Finding> {
             None => absent("its program is not found".into(), "install it, or set `command` in its profile"),
         };
         findings.push(Finding::new(format!("agent {}", agent.name), found));
+        if let Ok(profile) = host.config.cli(&agent.name)
+            && profile.classifier.is_none()
+        {
+            findings.extend(unused_classifier(host, &format!("cli.d/{}.toml", agent.name), profile.adapter));
+        }
     }
     for name in host.config.names("api.d", ".toml") {
         let opened = host.config.api(&name).and_then(|profile| Api::open(host, profile, ApiOptions::default()));
@@ -75,6 +80,11 @@ fn examine(host: &Host) -> Vec<Finding> {
             format!("api {name}"),
             opened.map(|_| "it is set up; `launcher validate` tries it".into()),
         ));
+        if let Ok(profile) = host.config.api(&name)
+            && profile.classifier.is_none()
+        {
+            findings.extend(unused_classifier(host, &format!("api.d/{name}.toml"), profile.adapter));
+        }
     }
     let hooks = Project::find(&std::env::current_dir().unwrap_or_default()).and_then(|found| match found {
         (_, Some(note)) => absent(note, "see `launcher hook list`"),
@@ -84,4 +94,15 @@ fn examine(host: &Host) -> Vec<Finding> {
         .map_or(Ok("flows are confined".into()), |why| absent(why, "flows run unconfined"));
     findings.extend([Finding::new("hooks", hooks), Finding::new("landlock", landlock)]);
     findings
+}
+
+/// The finding on a profile that names no classifier, if its adapter's plugin has one.
+fn unused_classifier(host: &Host, file: &str, adapter: Option<PluginRef>) -> Option<Finding> {
+    let adapter = adapter?;
+    if !host.plugins.roles(&adapter).ok()?.contains(&Role::Classifier) {
+        return None;
+    }
+    let line = format!("classifier = {:?}", adapter.to_string());
+    let detail = format!("it names no classifier, so every failure has the class `unknown`; add the line: {line}");
+    Some(Finding { subject: format!("profile {file}"), status: "absent", detail })
 }

@@ -72,6 +72,14 @@ impl Plugins {
         self.with(plugin, |known| Ok(known.source.digest.to_string()))
     }
 
+    /// The roles that a plugin exports. None of it runs.
+    pub fn roles(&self, plugin: &PluginRef) -> Result<Vec<package::Role>> {
+        self.with(plugin, |known| {
+            let (roles, _) = package::inspect(&known.source.bytes).or_refuse(format_args!("cannot use `{plugin}`"))?;
+            Ok(roles)
+        })
+    }
+
     /// The SHA-256 of a plugin that is not built in. None of it runs.
     pub fn outside_digest(&self, plugin: &PluginRef) -> Result<Option<String>> {
         self.with(plugin, |known| Ok((known.source.origin != Origin::BuiltIn).then(|| known.source.digest.to_string())))
