@@ -1,5 +1,6 @@
 //! Real agents, through the product, against the stub. `make test-agents` installs them and closes the network.
 
+mod acp;
 mod autopilot;
 mod examples;
 mod flows;

@@ -95,6 +95,7 @@ impl Config {
         {
             profile.grants.variables.extend_from_slice(&granted.variables);
             profile.grants.read.extend_from_slice(&granted.read);
+            profile.grants.resolve |= granted.resolve;
         }
         profile.grants.variables.sort();
         profile.grants.variables.dedup();

@@ -188,8 +188,8 @@ pub struct Grants {
     pub variables: Vec<String>,
     /// The files and folders that it may ask about. One may start with `~/`, `$NAME/`, or `**/` for any folder.
     pub read: Vec<String>,
-    /// Whether it may resolve any path, as a hook has to.
-    #[serde(skip)]
+    /// Whether it may ask where any path leads, as a hook always may.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub resolve: bool,
 }
 

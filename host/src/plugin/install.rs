@@ -33,6 +33,9 @@ pub fn rights(package: &Package) -> Result<BTreeSet<String>> {
             .extend(offline.files.iter().map(|(name, text)| format!("file: writes {name} for offline checks: {text}")));
         rights.extend(profile.grants.variables.iter().map(|name| format!("variable: may read and set {name}")));
         rights.extend(profile.read_as_written.iter().map(|path| format!("file: may read {path}")));
+        if profile.grants.resolve {
+            rights.insert("file: may ask where any path leads".into());
+        }
         plugins = vec![profile.adapter, profile.classifier, profile.input_box];
     } else if let Some(kind) = kind {
         // The profile is there, and wrong.

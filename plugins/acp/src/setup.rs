@@ -1,10 +1,11 @@
-//! The requests that give a new session its mode, model and effort.
+//! The requests that sign in, and give a new session its mode, model and effort.
 
 use launcher_sdk::json::{items, text};
 use launcher_sdk::{Permission, VendorError};
 use serde_json::{Value, json};
 
-use crate::{NO_SUCH_MODEL, UNSUPPORTED};
+use crate::agent::Agent;
+use crate::errors::{NO_SUCH_MODEL, UNSUPPORTED};
 
 pub type Call = (&'static str, Value);
 
@@ -51,16 +52,48 @@ pub fn current_model(session: &Value) -> Option<String> {
     choice(session, "model").map(|choice| choice.current.to_owned())
 }
 
-/// Leaves any mode in which the agent would not ask.
-pub fn asking_mode(session: &Value, permission: Permission) -> Option<Call> {
+/// The mode in which the agent asks before it acts.
+pub fn asking_mode(session: &Value, permission: Permission) -> Option<&'static str> {
     let modes = choice(session, "mode").filter(|_| permission != Permission::Full)?;
-    let asking = ["read-only", "default"].into_iter().find(|mode| modes.offered.contains(mode))?;
-    modes.set(asking)
+    let asking = ["read-only", "default", "ask"].into_iter().find(|mode| modes.offered.contains(mode))?;
+    let cannot_edit = asking == "ask" && ask_mode_only_answers(session);
+    if cannot_edit && permission == Permission::Edit { None } else { Some(asking) }
+}
+
+/// For some agents `ask` is the mode in which they ask, and for others the one in which they are asked questions.
+fn ask_mode_only_answers(session: &Value) -> bool {
+    let options = items(&session["configOptions"]).iter().flat_map(|option| items(&option["options"]));
+    let mut modes = options.chain(items(&session["modes"]["availableModes"]));
+    modes.find(|mode| mode["value"] == "ask" || mode["id"] == "ask").is_some_and(|mode| {
+        let description = text(&mode["description"]).to_ascii_lowercase();
+        ["answer", "question", "q&a"].iter().any(|word| description.contains(word))
+    })
+}
+
+/// The ways of signing in that take a key from the agent's environment, and so need no person.
+pub fn unattended_auth_methods(agent: Agent, methods: &Value) -> Vec<String> {
+    // Gemini CLI finds its key unasked, and deletes a saved login when it is told to use another method.
+    if agent == Agent::Gemini {
+        return Vec::new();
+    }
+    let is_unattended = |method: &&Value| {
+        let meta = &method["_meta"];
+        let name = format!("{} {}", text(&method["id"]), text(&method["name"])).to_ascii_lowercase();
+        let name = name.replace(['-', '_', ' '], "");
+        let needs_terminal =
+            method["type"] == "terminal" || meta["type"] == "terminal" || !meta["terminal-auth"].is_null();
+        !needs_terminal && (method["type"] == "env_var" || !meta["api-key"].is_null() || name.contains("apikey"))
+    };
+    items(methods).iter().filter(is_unattended).map(|method| text(&method["id"]).to_owned()).collect()
 }
 
 /// Chooses a value that the session offers, or says that it does not.
 pub fn choose(session: &Value, category: &str, value: &str) -> Result<Option<Call>, VendorError> {
-    let (code, noun) = if category == "model" { (NO_SUCH_MODEL, "model") } else { (UNSUPPORTED, "effort") };
+    let (code, noun) = match category {
+        "model" => (NO_SUCH_MODEL, "model"),
+        "mode" => (UNSUPPORTED, "mode"),
+        _ => (UNSUPPORTED, "effort"),
+    };
     match choice(session, category) {
         Some(choice) if choice.offered.contains(&value) || choice.current == value => Ok(choice.set(value)),
         Some(choice) => Err(VendorError::coded(

@@ -1,0 +1,27 @@
+//! The agents that need more than the protocol says.
+
+use launcher_sdk::json::text;
+use serde_json::Value;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Agent {
+    Codex,
+    Gemini,
+    /// OpenCode, or its fork Kilo.
+    OpenCode,
+    Pi,
+    Other,
+}
+
+impl Agent {
+    /// By the `agentInfo` of its response to `initialize`.
+    pub fn of(info: &Value) -> Self {
+        match text(&info["name"]).to_ascii_lowercase().as_str() {
+            name if name.ends_with("codex-acp") => Self::Codex,
+            "gemini-cli" => Self::Gemini,
+            "opencode" | "kilo" => Self::OpenCode,
+            "pi-acp" => Self::Pi,
+            _ => Self::Other,
+        }
+    }
+}
