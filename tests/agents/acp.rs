@@ -17,7 +17,8 @@ fn usage_is_what_was_served_in_this_turn(rig: Rig) {
 
 for_vendors!(usage_with_a_tool_is_whole_or_says_what_it_lacks: gemini_acp, opencode_acp);
 fn usage_with_a_tool_is_whole_or_says_what_it_lacks(rig: Rig) {
-    let (rig, model) = rig.scripted(|_| Reply::cue("run echo hi"));
+    let (rig, model) =
+        rig.scripted(|request| if request.number == 0 { Reply::cue("run echo hi") } else { Reply::say("Done") });
     let result = rig.turn("hi", &["--permission", "full"]);
     assert_eq!(result["tool_calls"], 1, "{result}");
     match rig.vendor {

@@ -222,6 +222,7 @@ fn a_wrapped_or_detailed_error_keeps_its_cause_and_class() {
         let result = ask_in(&Home::new(), provider, status, json!({ "error": error }).to_string());
         assert_class(&result, class);
         assert_has(&result["message"], cause);
+        assert_eq!(result["retry_after_s"] == 41, class == "rate_limit", "{result}");
     }
 }
 

@@ -194,7 +194,12 @@ impl Client {
                 }
                 self.open(result).map(Some)
             }
-            (AUTHENTICATE, None) => Ok(self.repeatable.take()),
+            (AUTHENTICATE, None) => {
+                if self.agent == Agent::Codex {
+                    out.warn("the agent was signed in with the key in its environment, which it saves as its login");
+                }
+                Ok(self.repeatable.take())
+            }
             (_, None) => {
                 self.note_session(result, out);
                 self.configure()

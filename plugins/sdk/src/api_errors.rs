@@ -240,6 +240,13 @@ fn google_limit(error: &VendorError, words: &str) -> Option<Class> {
     }
 }
 
+/// Google names the next minute as the time to retry, even when the limit is zero or one per day.
+pub(crate) fn is_false_hope(error: &VendorError, time: &RetryTime) -> bool {
+    let is_soon = matches!(time, RetryTime::AfterMs(..=LONGEST_GOOGLE_RATE_LIMIT_MS));
+    let words = format!("{} {}", error.code.as_deref().unwrap_or_default(), error.message).to_ascii_lowercase();
+    is_soon && (words.contains("perday") || unreachable_limit(&words).is_some())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -3,6 +3,7 @@
 use std::marker::PhantomData;
 
 use crate::VendorError;
+use crate::api_errors::is_false_hope;
 use crate::bindings::classifier::interface::Guest;
 pub use crate::bindings::classifier::interface::{Class, ClockTime, Evidence, RetryTime, Stage, Verdict};
 pub use crate::retry_time::retry_time_in;
@@ -72,7 +73,8 @@ impl Verdict {
         let verdict = Self::new(class, &error.message);
         let waits = matches!(class, Class::RateLimit | Class::Transient | Class::Quota);
         let announced = error.retry_after_ms.filter(|_| waits).map(RetryTime::AfterMs);
-        Self { retry_time: verdict.retry_time.or(announced), ..verdict }
+        let retry_time = verdict.retry_time.or(announced).filter(|time| !is_false_hope(error, time));
+        Self { retry_time, ..verdict }
     }
 
     /// Adds what the user can do next.
