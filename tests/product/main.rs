@@ -51,6 +51,8 @@ mod recordings;
 #[cfg(unix)]
 mod repl;
 #[cfg(unix)]
+mod review;
+#[cfg(unix)]
 mod sameness;
 #[cfg(unix)]
 mod sandbox;

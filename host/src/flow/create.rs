@@ -94,6 +94,8 @@ pub fn create(
     };
     fs::create_dir_all(&plan.workspace_root).or_refuse("cannot make workspace_root")?;
     files::create_private_folder(&folder).or_refuse(format_args!("cannot make {}", folder.display()))?;
+    // A run inside a repository is no new file for the next review, or for a commit.
+    fs::write(folder.join(".gitignore"), "*\n").or_refuse(format_args!("cannot write in {}", folder.display()))?;
     Journal::open(&folder, true)?.append(|_| Ok(Some(Entry::Created(plan.into()))))?;
     Run::open(&folder)
 }

@@ -2,17 +2,18 @@
 
 use std::fs::File;
 use std::path::PathBuf;
-use std::time::Duration;
 
 use super::document::Document;
-use super::plan::{Execution, Snapshot};
+use super::git;
+use super::plan::Execution;
 use super::profile::Profile;
 use super::recipe::{Kind, Source, Stage};
 use super::seal::{Seals, Thing};
+use super::snapshot::Snapshot;
 use super::stage::Recipient;
 use crate::config::folders;
 use crate::error::{Context, Error, Result};
-use crate::process::{self, Command, LaunchError, SELF, Waiter};
+use crate::process::{self, Command, LaunchError, SELF};
 use crate::turn::{Host, Vendor};
 use crate::{files, http};
 
@@ -29,48 +30,27 @@ pub struct Maker<'a> {
 
 impl Maker<'_> {
     pub fn snapshot(&mut self, source: &Source) -> Result<Snapshot> {
-        let (origin, text) = match source {
-            Source::Text(text) => ("the recipe".into(), text.clone()),
+        let redactor = &self.host.log.redactor;
+        match source {
+            Source::Text(text) => Ok(Snapshot::of_text("the recipe".into(), text.clone(), redactor)),
             Source::File(path) => {
                 let unreadable = format_args!("cannot read {path}");
                 let path = files::canonicalize(folders::expand_home(path)).or_refuse(unreadable)?;
                 self.seals.add(self.host, "source", Thing::File(path.clone()))?;
-                (
-                    path.display().to_string(),
-                    File::open(&path)
-                        .and_then(|file| files::read_text(file, MAX_SOURCE_BYTES))
-                        .or_refuse(unreadable)?,
-                )
+                let file = File::open(&path).or_refuse(unreadable)?;
+                let text = files::read_text(file, MAX_SOURCE_BYTES).or_refuse(unreadable)?;
+                Ok(Snapshot::of_text(path.display().to_string(), text, redactor))
             }
             Source::GitDiff(revision) => {
-                let arguments =
-                    ["diff", "--no-ext-diff", "--no-textconv", "--no-color", "--end-of-options", revision, "--"];
-                let command = Command::new("git", &arguments, &std::env::current_dir().unwrap_or_default());
-                let diff = process::run(&mut Waiter::new()?, &command, "", Duration::from_secs(60))?;
-                match diff.stdout_bytes {
-                    _ if !diff.succeeded() => {
-                        return Err(Error::refused("git cannot make the diff")
-                            .hint("run this inside a repository with a commit"));
-                    }
-                    0 => {
-                        return Err(Error::refused(format!("there is no change against {revision}"))
-                            .hint("`git add` any new files"));
-                    }
-                    bytes if bytes > MAX_SOURCE_BYTES => {
-                        return Err(Error::refused("the diff is larger than the limit of 4 MiB"));
-                    }
-                    _ => {}
+                let folder = std::env::current_dir().or_refuse("cannot find the current folder")?;
+                let diff = git::diff(&folder, revision, MAX_SOURCE_BYTES, redactor)?;
+                if diff.patch.is_empty() {
+                    return Err(Error::refused(format!("there is no change against {revision}"))
+                        .hint("files that git ignores, and repositories inside this one, do not count"));
                 }
-                let files: Vec<_> = diff
-                    .stdout
-                    .lines()
-                    .filter_map(|line| line.strip_prefix("diff --git ")?.rsplit_once(" b/"))
-                    .map(|it| it.1)
-                    .collect();
-                (format!("git diff {revision} ({})", files.join(", ")), diff.stdout)
+                Ok(Snapshot::of_diff(revision, diff, redactor))
             }
-        };
-        Ok(Snapshot { origin, text })
+        }
     }
 
     pub fn recipient(&mut self, stage: &Stage) -> Result<Recipient> {

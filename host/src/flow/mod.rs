@@ -5,15 +5,18 @@ mod checker;
 mod coordinator;
 mod create;
 mod document;
+mod git;
 mod journal;
 mod maker;
 mod packet;
+mod patch;
 mod plan;
 mod profile;
 mod recipe;
 mod report;
 mod run;
 mod seal;
+mod snapshot;
 mod stage;
 
 pub use checker::check_retry_delays;

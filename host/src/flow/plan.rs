@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::document::Document;
 use super::seal::Seal;
+use super::snapshot::Snapshot;
 use super::stage::Recipient;
 use crate::config::Config;
 use crate::error::{Error, Result};
@@ -35,12 +36,6 @@ pub struct Plan {
     /// Why stages are not confined, if they are not.
     pub unconfined: Option<String>,
     pub seals: Vec<Seal>,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Snapshot {
-    pub origin: String,
-    pub text: String,
 }
 
 impl Plan {

@@ -34,7 +34,7 @@ pub enum Source {
     Text(String),
     /// From the folder in which the run is made.
     File(String),
-    /// The output of `git diff` against this revision.
+    /// The output of `git diff` against this revision, with the new files that git does not ignore.
     GitDiff(String),
 }
 

@@ -59,7 +59,12 @@ impl Run {
         let (status, progress, mut lines) = (self.to_json(), self.progress(), Vec::new());
         if progress.stages[SCOPE].0 == State::AwaitingDecision {
             lines.push("Scope".into());
-            outline(&status["scope"], 1, &mut lines);
+            let mut scope = status["scope"].clone();
+            // `from` names them already.
+            for source in scope["sources"].as_array_mut().into_iter().flatten() {
+                source["files"] = Value::Null;
+            }
+            outline(&scope, 1, &mut lines);
             lines.push(String::new());
         }
         let stages = status["stages"].as_array().into_iter().flatten();
