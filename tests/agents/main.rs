@@ -4,6 +4,7 @@ mod acp;
 mod autopilot;
 mod examples;
 mod flows;
+mod guards;
 mod hooks;
 mod live;
 mod rig;

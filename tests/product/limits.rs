@@ -73,7 +73,7 @@ fn a_guard_denies_what_is_too_deep_or_too_long_to_check() {
     home.write("work/harness.config.json", r#"{"launcher":{"redirectGuard":true}}"#);
     home.run(&["trust", "--yes"]).success();
     let nested = |open: &str| format!("{}echo > file{}", open.repeat(50_000), ")".repeat(50_000));
-    // The shell parser never ends on these.
+    // A parser that backtracks never ends on these.
     let endless = ["cat > file <<'' $(".into(), format!("echo {}x{} > file", "${a[".repeat(20), "]}".repeat(20))];
     for command in ["$(", "( ", "{ ", "eval ", "${a:-"].map(nested).into_iter().chain(endless) {
         let call =

@@ -31,6 +31,8 @@ mod door;
 #[cfg(unix)]
 mod flows;
 #[cfg(unix)]
+mod guards;
+#[cfg(unix)]
 mod health;
 #[cfg(unix)]
 mod hooks;

@@ -1,57 +1,77 @@
 //! What a shell command would run and write, as far as its text tells.
 
+mod parse;
+mod paths;
+mod places;
+mod streams;
 mod syntax;
 mod walk;
-mod words;
 mod wrappers;
 
-use launcher_sdk::hook::is_absolute;
-use launcher_sdk::questions;
-pub use words::Word;
+use std::collections::BTreeSet;
+
+pub use paths::is_device;
+
+const TOO_DEEP: &str = "it is nested too deeply";
+
+/// The error says why a command cannot be read.
+type Result<T> = std::result::Result<T, String>;
 
 /// The folders in which something may happen, or `None` if they cannot be told.
 pub type Folders = Option<Vec<String>>;
 
 #[derive(Default)]
 pub struct Survey {
-    /// The targets of redirects that write to a file.
+    /// The targets of redirects that write.
     pub writes: Vec<(Word, Folders)>,
     /// Each program and its arguments, also inside a wrapper such as `env`.
     pub runs: Vec<(Vec<Word>, Folders)>,
 }
 
+/// A word with its quotes removed.
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Word {
+    /// A variable is left as it was written, and a command's unknown output is `$(…)`.
+    pub text: String,
+    /// Whether the shell would use the text as it is.
+    pub literal: bool,
+    from_home: bool,
+}
+
 /// Parses a command, and whatever it gives to another shell. The error says why that failed.
-pub fn survey(command: &str, cwd: &str) -> Result<Survey, String> {
-    let mut walker = walk::Walker::new(cwd);
-    walker.script(command)?;
-    Ok(Survey { writes: distinct(walker.survey.writes), runs: distinct(walker.survey.runs) })
+pub fn survey(command: &str, cwd: &str) -> Result<Survey> {
+    let survey = walk::survey(command, cwd)?;
+    Ok(Survey { writes: distinct(survey.writes), runs: distinct(survey.runs) })
 }
 
 /// Each costs a guard a question to the host.
 fn distinct<T: Clone + Ord>(mut items: Vec<T>) -> Vec<T> {
-    let mut seen = std::collections::BTreeSet::new();
+    let mut seen = BTreeSet::new();
     items.retain(|item| seen.insert(item.clone()));
     items
 }
 
 impl Word {
-    /// The real path that it names from each folder, or `None` if that cannot be told.
+    /// The real path that it names from each folder, or `None` if that cannot be told. A device keeps its name.
     pub fn paths(&self, folders: &Folders) -> Option<Vec<String>> {
-        match (self.literal, is_absolute(&self.text) || self.from_home) {
-            (false, _) => None,
-            // It is the shell's own on Windows, where no such path resolves.
-            _ if self.text == "/dev/null" => Some(vec![self.text.clone()]),
-            (true, true) => Some(vec![questions::resolve_path(&self.text).ok()?]),
-            (true, false) => folders
-                .as_ref()?
-                .iter()
-                .map(|folder| questions::resolve_path(&format!("{folder}/{}", self.text)).ok())
-                .collect(),
+        if !self.literal {
+            return None;
         }
+        if is_device(&self.text) {
+            return Some(vec![self.text.clone()]);
+        }
+        if self.is_absolute() {
+            return Some(vec![paths::real(&self.text)?]);
+        }
+        folders.as_ref()?.iter().map(|folder| paths::real(&format!("{folder}/{}", self.text))).collect()
     }
 
     /// What follows its last slash.
     pub fn name(&self) -> &str {
         self.text.rsplit('/').next().unwrap_or_default()
+    }
+
+    fn is_absolute(&self) -> bool {
+        self.from_home || launcher_sdk::hook::is_absolute(&self.text)
     }
 }

@@ -1,38 +1,128 @@
-//! Parses a script, keeping from the parser what it would panic on or take exponential time over.
+//! As much of bash's syntax tree as tells what runs, where, and with which redirects.
 
-use brush_parser::ast::Program;
-use brush_parser::{ParserOptions, Token, parse_tokens, uncached_tokenize_str};
+use std::cell::OnceCell;
+use std::rc::Rc;
 
-pub const TOO_DEEP: &str = "it is nested too deeply";
-/// Each level that turns out not to parse doubles the time.
-const MAX_OPEN: usize = 8;
+pub type List = Vec<Chain>;
 
-pub fn parse(script: &str) -> Result<Program, String> {
-    let options = ParserOptions::default();
-    let mut tokens = uncached_tokenize_str(script, &options.tokenizer_options()).map_err(|error| error.to_string())?;
-    let mut open = 0usize;
-    for token in &mut tokens {
-        match token {
-            Token::Operator(operator, _) if operator == "(" => open += 1,
-            Token::Operator(operator, _) if operator == ")" => open = open.saturating_sub(1),
-            // A number too large for a descriptor is a plain word to a shell.
-            Token::Word(word, _) if word.len() > 9 && word.bytes().all(|byte| byte.is_ascii_digit()) => {
-                word.push_str("''")
-            }
-            _ => {}
-        }
-        if open > MAX_OPEN {
-            return Err(TOO_DEEP.into());
-        }
-    }
-    parse_tokens(&tokens, &options).map_err(|error| error.to_string())
+/// Pipelines joined by `&&` and `||`.
+pub struct Chain {
+    pub first: Pipeline,
+    pub rest: Vec<(Link, Pipeline)>,
+    pub background: bool,
 }
 
-/// The same care for one word.
-pub fn check_word(source: &str) -> Result<(), String> {
-    let digits = |rest: &str| rest.trim_start_matches(['+', '-']).bytes().take_while(u8::is_ascii_digit).count();
-    if source.starts_with('~') && digits(&source[1..]) > 18 {
-        return Err("a number after ~ is too large".into());
+pub enum Link {
+    And,
+    Or,
+}
+
+pub struct Pipeline {
+    pub negated: bool,
+    pub commands: Vec<Command>,
+}
+
+pub struct Command {
+    pub kind: Kind,
+    pub redirects: Vec<Redirect>,
+}
+
+pub enum Kind {
+    Simple {
+        assignments: Vec<RawWord>,
+        words: Vec<RawWord>,
+    },
+    Group(List),
+    Subshell(List),
+    If {
+        branches: Vec<Branch>,
+        otherwise: List,
+    },
+    Case {
+        words: Vec<RawWord>,
+        arms: Vec<List>,
+    },
+    /// A `while` loop's condition is the start of its body.
+    Loop {
+        words: Vec<RawWord>,
+        body: List,
+    },
+    Function {
+        name: String,
+        body: Rc<Command>,
+    },
+    /// `[[ ]]` or `(( ))`, which only expand their words.
+    Test(Vec<RawWord>),
+}
+
+pub struct Branch {
+    pub condition: List,
+    pub body: List,
+}
+
+pub enum Redirect {
+    Read(RawWord),
+    Write(RawWord),
+    /// `>&`, which takes a descriptor or a file.
+    Duplicate(RawWord),
+    HereString(RawWord),
+    /// Filled in at the end of the line, where its body starts.
+    HereDocument(Rc<OnceCell<RawWord>>),
+}
+
+/// A word before its expansion.
+#[derive(Default)]
+pub struct RawWord {
+    pub parts: Vec<Part>,
+    /// Whether it starts with a `~` that means the home folder.
+    pub from_home: bool,
+}
+
+pub enum Part {
+    Text(String),
+    /// A variable, a sum or a pattern, and the commands inside it.
+    Unknown {
+        text: String,
+        commands: Vec<List>,
+    },
+    /// `$( )` or backticks.
+    Output(List),
+    /// `<( )` or `>( )`.
+    Process(List),
+}
+
+impl RawWord {
+    pub fn push_text(&mut self, text: &str) {
+        match self.parts.last_mut() {
+            Some(Part::Text(last)) => last.push_str(text),
+            _ => self.parts.push(Part::Text(text.into())),
+        }
     }
-    Ok(())
+
+    pub fn push_unknown(&mut self, text: &str) {
+        self.parts.push(Part::Unknown { text: text.into(), commands: Vec::new() });
+    }
+
+    /// Its text without quotes, where the shell expands nothing.
+    pub fn unexpanded(&self) -> String {
+        let mut all = String::new();
+        for part in &self.parts {
+            if let Part::Text(text) | Part::Unknown { text, .. } = part {
+                all.push_str(text);
+            }
+        }
+        all
+    }
+
+    pub fn into_commands(self) -> Vec<List> {
+        let mut all = Vec::new();
+        for part in self.parts {
+            match part {
+                Part::Text(_) => {}
+                Part::Unknown { commands, .. } => all.extend(commands),
+                Part::Output(list) | Part::Process(list) => all.push(list),
+            }
+        }
+        all
+    }
 }
