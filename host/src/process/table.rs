@@ -20,6 +20,8 @@ pub struct Process {
 pub enum Signal {
     /// A request, which even a frozen process gets.
     End,
+    /// What Ctrl-C sends.
+    Interrupt,
     Kill,
     Freeze,
     Thaw,
@@ -44,6 +46,11 @@ pub fn family(is_root: impl Fn(&Process) -> bool) -> Vec<Process> {
 impl Identity {
     pub fn own() -> Option<Self> {
         Some(system::process(Pid::try_from(i64::from(std::process::id())).ok()?)?.identity)
+    }
+
+    /// Does nothing on Windows, where Ctrl-C cannot be sent to one process.
+    pub fn interrupt(self) {
+        signal(self, Signal::Interrupt);
     }
 
     pub fn cwd(self) -> Option<PathBuf> {

@@ -24,6 +24,8 @@ use crate::text;
 const EXIT_GRACE: Duration = Duration::from_secs(2);
 /// How long a program that was asked to stop its turn may take.
 const CANCEL_GRACE: Duration = Duration::from_secs(1);
+/// How long an interrupted program may take to print what it has spent.
+const USAGE_GRACE: Duration = Duration::from_secs(2);
 /// How soon the classifier is shown new errors or stderr. A program that is about to exit gets to do so first.
 const REVIEW_DELAY: Duration = Duration::from_millis(300);
 const MAX_UNWRITTEN_BYTES: usize = 128 << 20;
@@ -276,6 +278,28 @@ impl Session {
         Ok(record.stage != Stage::Running)
     }
 
+    /// Interrupts the program of a turn that is already judged, and takes only its figures. `None` if they do not come.
+    fn collect_usage(&mut self, record: &mut Record) -> Option<()> {
+        let program = self.program.as_mut().filter(|program| !program.has_exited())?;
+        program.tree.program.interrupt();
+        let deadline = Instant::now() + USAGE_GRACE;
+        while record.usage_awaits_interrupt && Instant::now() < deadline {
+            let bytes = match record.runner.waiter.wait(program.next(Some(deadline))).ok()? {
+                Happening::Stdout(bytes) => bytes,
+                Happening::Stderr(_) => continue,
+                Happening::Alarm | Happening::Ended(_) => return None,
+            };
+            self.taps[0].feed(record.runner.audience.capture, &bytes, |_| ());
+            for action in self.vendor.adapter.step(&Input::Stdout(bytes)).ok()? {
+                if let Action::Emit(event @ (Event::Usage(_) | Event::Cost(_) | Event::Other(_))) = action {
+                    // A budget that is overrun has nothing left to stop.
+                    let _ = record.take(event);
+                }
+            }
+        }
+        (!record.usage_awaits_interrupt).then_some(())
+    }
+
     fn conclude(&mut self, mut record: Record, stop: Option<Stop>) -> Outcome {
         // A turn that ended well may leave a tool open, as one that was refused.
         let mut unfinished: Vec<String> = record.work.pending().collect();
@@ -290,6 +314,9 @@ impl Session {
             Some(_) => false,
         };
         let verdict = record.verdict(stop);
+        if record.usage_awaits_interrupt && self.collect_usage(&mut record).is_none() {
+            record.outcome.usage_leaves_out("what the vendor had not yet reported");
+        }
         if !(in_order && self.vendor.request.conversation) {
             let spare = self.vendor.request.keep_children && verdict.class == Class::Ok;
             record.outcome.ended_processes = self.end_program(record.runner, spare);

@@ -40,6 +40,8 @@ pub struct Record<'r, 'h> {
     pub errors: Vec<VendorError>,
     pub text: Text,
     pub work: Work,
+    /// Whether the program has spent more than is known, and would tell when interrupted.
+    pub usage_awaits_interrupt: bool,
     /// What the turn's failed requests spent, where we repeat them ourselves. An adapter counts only the present one.
     spent_on_retries: Spending,
     last_heartbeat: Duration,
@@ -75,6 +77,7 @@ impl<'r, 'h> Record<'r, 'h> {
             errors: Vec::new(),
             text: Text::default(),
             work: Work::default(),
+            usage_awaits_interrupt: false,
             spent_on_retries: Spending::default(),
             last_heartbeat: Duration::ZERO,
             last_tick: Duration::ZERO,
@@ -194,6 +197,7 @@ impl<'r, 'h> Record<'r, 'h> {
                 let redactor = &self.runner.host.log.redactor;
                 self.work.set_pending(pending.iter().map(|work| redactor.redact(work).one_line(MAX_LINE_CHARS)));
             }
+            "usage_awaits_interrupt" => self.usage_awaits_interrupt = payload == "true",
             "usage_leaves_out" if self.outcome.warnings.len() < MAX_LISTED => {
                 let what = self.safe(&serde_json::from_str::<String>(&payload).unwrap_or(payload));
                 self.outcome.usage_leaves_out(&what);

@@ -38,6 +38,12 @@ impl Actions {
         self.other("usage_leaves_out", what.into());
     }
 
+    /// Says whether the program has spent more than was reported, and would print the figures on SIGINT. If the turn
+    /// is stopped meanwhile, the host interrupts it and takes them. If they do not come, the result says so.
+    pub fn usage_awaits_interrupt(&mut self, awaits: bool) {
+        self.other("usage_awaits_interrupt", awaits.into());
+    }
+
     fn other(&mut self, name: &str, payload: serde_json::Value) {
         self.emit(Event::Other(OtherEvent { name: name.into(), payload: payload.to_string() }));
     }

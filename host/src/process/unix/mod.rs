@@ -78,6 +78,7 @@ pub fn signal(identity: Identity, signal: Signal) {
     let signals = match signal {
         _ if !identity.is_running() => &[][..],
         Signal::End => &[Unix::TERM, Unix::CONT],
+        Signal::Interrupt => &[Unix::INT],
         Signal::Kill => &[Unix::KILL],
         Signal::Freeze => &[Unix::STOP],
         Signal::Thaw => &[Unix::CONT],

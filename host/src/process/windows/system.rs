@@ -70,7 +70,7 @@ impl Handle {
             // Freezes add up, so each begins by undoing the last.
             NtResumeProcess(handle);
             match signal {
-                Signal::Thaw => {}
+                Signal::Thaw | Signal::Interrupt => {}
                 Signal::Freeze => drop(NtSuspendProcess(handle)),
                 // Only a process of ours can be asked.
                 Signal::End if interrupts::ask_to_stop(self.1) => {}
