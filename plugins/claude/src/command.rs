@@ -83,6 +83,11 @@ pub fn build(request: &Request, launch: &mut Launch) -> Result<(), Refusal> {
     Ok(())
 }
 
+/// Whether the conversation may have earlier turns.
+pub fn resumes(request: &Request) -> bool {
+    request.resume.is_some() || request.own_flag(&["--resume", "-r", "--continue", "-c", "--from-pr"]).is_some()
+}
+
 /// What to write to stdin.
 pub fn prompt(request: Request) -> Result<String, Refusal> {
     let settings: Settings = json::settings(&request.settings)?;

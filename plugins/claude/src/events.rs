@@ -3,14 +3,20 @@
 use std::borrow::Cow;
 
 use launcher_sdk::cli_adapter::{CliAdapter, Description, Launch, Request};
-use launcher_sdk::json::{self, items, status, text};
-use launcher_sdk::{Actions, Denial, Event, Refusal, Tool, ToolStatus, Usage, VendorError};
+use launcher_sdk::json::{self, items, text};
+use launcher_sdk::{Actions, Denial, Event, ExitStatus, Refusal, Tool, ToolStatus};
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use crate::command;
-use crate::errors::{BLOCKED_BY_HOOK, LOGIN_REFRESH};
+use crate::background::Background;
+use crate::ending::{self, Ending};
+use crate::retries::Retries;
+use crate::spending::Spending;
+use crate::{command, read_only};
+
+/// Once its background work has ended, Claude Code calls the model again or exits, well within this time.
+const FOLLOW_UP_MS: u32 = 3000;
 
 /// The parts of the frequent lines. Rare lines are read as a `Value`, so that a new shape cannot hide them.
 #[derive(Deserialize)]
@@ -24,6 +30,7 @@ struct Line<'a> {
     /// Set on a subagent's lines, whose text is not the answer.
     parent_tool_use_id: Option<&'a str>,
     error: Option<&'a RawValue>,
+    tool_use_result: Option<&'a RawValue>,
 }
 
 #[derive(Deserialize)]
@@ -32,6 +39,8 @@ struct Partial<'a> {
     kind: &'a str,
     #[serde(borrow, default)]
     delta: Block<'a>,
+    message: Option<&'a RawValue>,
+    usage: Option<&'a RawValue>,
 }
 
 #[derive(Deserialize)]
@@ -40,6 +49,7 @@ struct Message<'a> {
     model: Option<&'a str>,
     #[serde(borrow)]
     content: Vec<Block<'a>>,
+    usage: Option<&'a RawValue>,
 }
 
 #[derive(Deserialize, Default)]
@@ -66,8 +76,16 @@ pub struct Claude {
     model: String,
     /// The `error` of the made-up `assistant` line that comes before a failed `result`.
     error_code: Option<String>,
-    logged_in: bool,
     open_tools: Vec<Tool>,
+    /// While a message streams, the subagents' tool calls wait here. Reported at once, they would cut it in two.
+    held_tools: Option<Vec<Tool>>,
+    /// Each call of the model's loop has an `init` and a `result`, but a `result` can come after a later `init`.
+    results_due: usize,
+    /// The latest `result`, until it is known to be the last.
+    ending: Option<Ending>,
+    background: Background,
+    retries: Retries,
+    spending: Spending,
 }
 
 impl CliAdapter for Claude {
@@ -77,9 +95,11 @@ impl CliAdapter for Claude {
 
     fn start(request: Request, launch: &mut Launch, out: &mut Actions) -> Result<Self, Refusal> {
         command::build(&request, launch)?;
+        let retries = Retries::new(read_only::config_folder(&request));
+        let spending = Spending::new(command::resumes(&request));
         out.write(command::prompt(request)?);
         out.close_stdin();
-        Ok(Self::default())
+        Ok(Self { retries, spending, ..Self::default() })
     }
 
     fn output(&mut self, line: &[u8], out: &mut Actions) {
@@ -87,14 +107,23 @@ impl CliAdapter for Claude {
         match json::borrowed::<Line>(&source) {
             Some(line @ Line { kind: "stream_event", .. }) => self.partial(line, out),
             Some(line @ Line { kind: "assistant" | "user", .. }) => self.message(line, out),
-            _ => {
-                let line = json::value(&source);
-                match text(&line["type"]) {
-                    "system" => self.system(&line, out),
-                    "result" => self.result(&line, out),
-                    _ => {}
-                }
-            }
+            _ => self.rare_line(&json::value(&source), out),
+        }
+    }
+
+    fn wake(&mut self, out: &mut Actions) {
+        self.retries.wake(out);
+        if self.is_idle() {
+            self.end_turn(out);
+        }
+    }
+
+    fn exit(&mut self, status: ExitStatus, out: &mut Actions) {
+        self.release_tools(out);
+        // If it was killed while it waited, what it had said was not yet its answer.
+        let failed = self.ending.as_ref().is_some_and(|ending| ending.error.is_some());
+        if self.is_idle() || failed || matches!(status, ExitStatus::Code(0)) {
+            self.end_turn(out);
         }
     }
 }
@@ -114,7 +143,17 @@ impl Claude {
     fn partial(&mut self, line: Line, out: &mut Actions) {
         let Some(event) = line.event.filter(|_| line.parent_tool_use_id.is_none()) else { return };
         match (event.kind, event.delta.kind) {
-            ("message_start", _) => self.begin_message(out),
+            ("message_start", _) => {
+                self.release_tools(out);
+                self.held_tools = Some(Vec::new());
+                self.retries.clear();
+                self.begin_message(out);
+                let message = parsed(event.message);
+                self.message_id = text(&message["id"]).to_owned();
+                self.spending.message(&self.message_id, &message["usage"], out);
+            }
+            ("message_delta", _) => self.spending.message(&self.message_id, &parsed(event.usage), out),
+            ("message_stop", _) => self.release_tools(out),
             (_, "text_delta") => {
                 self.streamed = true;
                 self.say(&event.delta.text, out);
@@ -124,131 +163,174 @@ impl Claude {
     }
 
     fn message(&mut self, line: Line, out: &mut Actions) {
+        let is_main = line.parent_tool_use_id.is_none();
         if let Some(error) = line.error {
-            self.error_code = json::borrowed(error.get());
+            if is_main {
+                self.error_code = json::borrowed(error.get());
+            }
             return;
         }
         let Some(message) = line.message.and_then(|raw| json::borrowed::<Message>(raw.get())) else { return };
-        let answers = line.kind == "assistant" && line.parent_tool_use_id.is_none();
-        if line.kind == "assistant" {
+        let id = message.id.unwrap_or_default();
+        let answers = line.kind == "assistant" && is_main;
+        if answers {
             self.error_code = None;
-            out.emit(Event::Progress);
+            self.retries.clear();
+            if let Some(model) = message.model.filter(|&model| model != self.model && model != "<synthetic>") {
+                self.model = model.to_owned();
+                out.emit(Event::Model(self.model.clone()));
+            }
         }
-        if let Some(model) = message.model.filter(|&model| answers && model != self.model && model != "<synthetic>") {
-            self.model = model.to_owned();
-            out.emit(Event::Model(self.model.clone()));
+        if line.kind == "assistant" {
+            out.emit(Event::Progress);
+            self.spending.message(id, &parsed(message.usage), out);
         }
         for block in message.content {
             match block.kind {
                 "text" if answers && !self.streamed => {
-                    if message.id != Some(&self.message_id) {
-                        self.message_id = message.id.unwrap_or_default().to_owned();
+                    if id != self.message_id || id.is_empty() {
+                        self.message_id = id.to_owned();
                         self.begin_message(out);
                     }
                     self.say(&block.text, out);
                 }
-                "tool_use" => {
-                    let summary =
-                        block.input.map(|input| json::tool_summary(&json::value(input.get()))).unwrap_or_default();
-                    let tool =
-                        Tool { id: block.id.into(), name: block.name.into(), summary, status: ToolStatus::Started };
-                    self.open_tools.push(tool.clone());
-                    out.emit(Event::Tool(tool));
-                }
-                "tool_result" => {
-                    let status = if block.is_error == Some(true) { ToolStatus::Failed } else { ToolStatus::Completed };
-                    for tool in self.open_tools.extract_if(.., |tool| tool.id == block.id) {
-                        out.emit(Event::Tool(Tool { status, ..tool }));
-                    }
-                }
+                "tool_use" => self.tool_use(&block, is_main, out),
+                "tool_result" => self.tool_result(&block, &line, out),
                 _ => {}
             }
         }
     }
 
+    fn tool_use(&mut self, block: &Block, is_main: bool, out: &mut Actions) {
+        let input = parsed(block.input);
+        self.background.tool_called(block.name, &input);
+        let summary = json::tool_summary(&input);
+        let tool = Tool { id: block.id.into(), name: block.name.into(), summary, status: ToolStatus::Started };
+        self.open_tools.push(tool.clone());
+        self.report_tool(tool, is_main, out);
+    }
+
+    fn tool_result(&mut self, block: &Block, line: &Line, out: &mut Actions) {
+        let Some(index) = self.open_tools.iter().position(|tool| tool.id == block.id) else { return };
+        let mut tool = self.open_tools.remove(index);
+        if block.is_error == Some(true) {
+            tool.status = ToolStatus::Failed;
+        } else {
+            tool.status = ToolStatus::Completed;
+            self.background.tool_succeeded(&tool.name, || parsed(line.tool_use_result), out);
+        }
+        self.report_tool(tool, line.parent_tool_use_id.is_none(), out);
+    }
+
+    fn report_tool(&mut self, tool: Tool, is_main: bool, out: &mut Actions) {
+        match &mut self.held_tools {
+            Some(held) if !is_main => held.push(tool),
+            _ => out.emit(Event::Tool(tool)),
+        }
+    }
+
+    fn release_tools(&mut self, out: &mut Actions) {
+        for tool in self.held_tools.take().unwrap_or_default() {
+            out.emit(Event::Tool(tool));
+        }
+    }
+
+    fn rare_line(&mut self, line: &Value, out: &mut Actions) {
+        match text(&line["type"]) {
+            "system" => self.system(line, out),
+            "result" => self.result(line, out),
+            "command_lifecycle" if line["wakeup_source"] == "loop_wakeup" => self.background.set_wakeup(false, out),
+            "rate_limit_event" if line["rate_limit_info"]["isUsingOverage"] == true => {
+                out.warn(
+                    "the plan's usage limit is reached, and Claude Code is drawing on paid usage credits (overage)",
+                );
+            }
+            _ => {}
+        }
+    }
+
     fn system(&mut self, line: &Value, out: &mut Actions) {
         match text(&line["subtype"]) {
-            "init" => {
-                let mut report = |key: &str, event: fn(String) -> Event| {
-                    line[key].as_str().into_iter().for_each(|value| out.emit(event(value.to_owned())));
-                };
-                report("session_id", Event::Conversation);
-                report("model", Event::Model);
-                self.logged_in = line["apiKeySource"] == "none";
-                if self.logged_in {
-                    out.emit(Event::AuthSource("no API key (a login, token or cloud provider)".into()));
-                } else {
-                    report("apiKeySource", Event::AuthSource);
+            "init" => self.init(line, out),
+            "api_retry" => {
+                self.release_tools(out);
+                self.retries.retry(line, out);
+            }
+            "background_tasks_changed" => {
+                self.background.tasks_changed(line, out);
+                if self.ending.is_some() && self.is_idle() {
+                    out.wake_after(FOLLOW_UP_MS);
                 }
             }
-            "api_retry" => {
-                let (code, status) = (text(&line["error"]), status(&line["error_status"]));
-                let message = match status {
-                    Some(status) => format!("HTTP {status} ({code})"),
-                    None => "no response from the API".to_owned(),
-                };
-                // A login's token is renewed between the first attempt and the second.
-                let renews = self.logged_in && status == Some(401) && line["attempt"] == 1;
-                out.emit(Event::Retry(VendorError {
-                    status,
-                    retry_after_ms: line["retry_delay_ms"].as_f64().map(|delay| delay as u64),
-                    ..VendorError::coded(if renews { LOGIN_REFRESH } else { code }, message)
-                }));
-            }
+            "task_notification" => self.background.task_ended(line, out),
+            // Not every agent's messages are passed on.
+            "task_progress" => self.spending.set_owed(true, out),
             "model_fallback" => out.warn(text(&line["content"])),
             _ => {}
         }
     }
 
-    fn result(&mut self, line: &Value, out: &mut Actions) {
+    fn init(&mut self, line: &Value, out: &mut Actions) {
+        self.results_due += 1;
+        self.ending = None;
+        self.retries.init(line);
         if let Some(id) = line["session_id"].as_str() {
             out.emit(Event::Conversation(id.to_owned()));
         }
-        usage(&line["usage"])
-            .into_iter()
-            .chain(line["total_cost_usd"].as_f64().map(Event::Cost))
-            .for_each(|e| out.emit(e));
+        if let Some(model) = line["model"].as_str() {
+            out.emit(Event::Model(model.to_owned()));
+        }
+        match line["apiKeySource"].as_str() {
+            Some("none") => out.emit(Event::AuthSource("no API key (a login, token or cloud provider)".into())),
+            Some(source) => out.emit(Event::AuthSource(source.to_owned())),
+            None => {}
+        }
+    }
+
+    fn result(&mut self, line: &Value, out: &mut Actions) {
+        self.release_tools(out);
+        self.retries.clear();
+        if let Some(id) = line["session_id"].as_str() {
+            out.emit(Event::Conversation(id.to_owned()));
+        }
+        self.spending.result(line, out);
         for denial in items(&line["permission_denials"]) {
             let summary = json::tool_summary(&denial["tool_input"]);
             out.emit(Event::Denial(Denial { tool: text(&denial["tool_name"]).into(), summary }));
         }
-        let result = text(&line["result"]);
-        if line["prompt_ending"]["kind"] == BLOCKED_BY_HOOK {
-            let reason = result.split("\n\nOriginal prompt:").next().unwrap_or_default();
-            return out.failed(VendorError::coded(BLOCKED_BY_HOOK, reason.trim()));
+        self.results_due = self.results_due.saturating_sub(1);
+        let ending = self.ending.insert(ending::read(line, self.error_code.as_deref()));
+        if !self.background.was_used() {
+            return self.end_turn(out);
         }
-        // An API failure has the subtype `success` too.
-        if line["is_error"] == true || text(&line["subtype"]).starts_with("error") {
-            let listed: Vec<&str> = items(&line["errors"]).iter().map(text).collect();
-            let message = if result.is_empty() { listed.join("; ") } else { result.to_owned() };
-            let reasons = [&line["terminal_reason"], &line["stop_reason"]].map(text);
-            let ending = reasons.into_iter().find(|reason| ["prompt_too_long", "refusal"].contains(reason));
-            let code = ending.or(self.error_code.as_deref()).unwrap_or(text(&line["subtype"]));
-            return out.failed(VendorError {
-                status: status(&line["api_error_status"]),
-                ..VendorError::coded(code, message)
-            });
+        // The host ends the turn on an error that a later call cannot get past.
+        if let Some(error) = ending.error.clone().filter(|_| self.results_due == 0) {
+            out.emit(Event::Error(error));
         }
-        // `result` is the last block of the answer, and all of it where a line was missed.
-        if !self.said.trim_end().ends_with(result.trim()) {
+        if self.is_idle() {
+            out.wake_after(FOLLOW_UP_MS);
+        }
+    }
+
+    fn is_idle(&self) -> bool {
+        self.results_due == 0 && !self.background.is_pending()
+    }
+
+    fn end_turn(&mut self, out: &mut Actions) {
+        let Some(ending) = self.ending.take() else { return };
+        // Where a line was missed, the `result` is all that there is of the answer.
+        if let Some(answer) = ending.answer.filter(|answer| !self.said.trim_end().ends_with(answer.trim())) {
             self.begin_message(out);
-            self.say(result, out);
+            self.say(&answer, out);
         }
-        match text(&line["stop_reason"]) {
-            "max_tokens" => out.failed(VendorError::cut_short()),
-            "refusal" => out.failed(VendorError::refused("")),
-            _ => out.completed(),
+        self.background.turn_ended(out);
+        match ending.error {
+            Some(error) => out.failed(error),
+            None => out.completed(),
         }
     }
 }
 
-fn usage(usage: &Value) -> Option<Event> {
-    let cached = usage["cache_read_input_tokens"].as_u64();
-    let written = usage["cache_creation_input_tokens"].as_u64();
-    Some(Event::Usage(Usage {
-        input_tokens: usage["input_tokens"].as_u64()? + cached.unwrap_or(0) + written.unwrap_or(0),
-        output_tokens: usage["output_tokens"].as_u64()?,
-        cached_input_tokens: cached,
-        reasoning_tokens: usage["output_tokens_details"]["thinking_tokens"].as_u64(),
-    }))
+fn parsed(raw: Option<&RawValue>) -> Value {
+    raw.map(|raw| json::value(raw.get())).unwrap_or_default()
 }

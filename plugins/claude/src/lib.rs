@@ -1,9 +1,13 @@
 //! Claude Code, through `--print --output-format stream-json`.
 
+mod background;
 mod command;
+mod ending;
 mod errors;
 mod events;
 mod read_only;
+mod retries;
 mod screen;
+mod spending;
 
 launcher_sdk::export!(cli_adapter: events::Claude, classifier: errors::Errors, input_box: screen::Composer);

@@ -16,9 +16,13 @@ const READING_TOOLS: [&str; 8] = ["Read", "Glob", "Grep", "WebFetch", "WebSearch
 const READING_COMMANDS: [&str; 11] =
     ["ls", "cat", "grep", "head", "tail", "wc", "pwd", "git status", "git diff", "git log", "git show"];
 
+pub fn config_folder(request: &Request) -> &str {
+    request.variable(FOLDER_VARIABLE).unwrap_or("~/.claude")
+}
+
 /// The settings that take back what the files allow, if they allow anything.
 pub fn settings(request: &Request) -> Option<Value> {
-    let user = format!("{}/settings.json", request.variable(FOLDER_VARIABLE).unwrap_or("~/.claude"));
+    let user = format!("{}/settings.json", config_folder(request));
     let names = [".claude/settings.json", ".claude/settings.local.json"];
     let project = Path::new(&request.cwd).ancestors().flat_map(|folder| names.map(|name| folder.join(name)));
     let (mut ask, mut sandboxed) = (Vec::new(), false);
@@ -29,7 +33,9 @@ pub fn settings(request: &Request) -> Option<Value> {
                 ask.extend(items(&settings["permissions"]["allow"]).iter().map(text).filter_map(asking_rule));
                 sandboxed |= settings["sandbox"]["enabled"] == true;
             }
-            Err(Unanswered::NotGranted) => ask.extend(["Bash", "Edit", "Write", "NotebookEdit"].map(String::from)),
+            Err(Unanswered::NotGranted) => {
+                ask.extend(["Bash", "PowerShell", "Edit", "Write", "NotebookEdit"].map(String::from))
+            }
             // Then Claude Code cannot read it either.
             Err(Unanswered::NotFound | Unanswered::Unreadable) => {}
         }
