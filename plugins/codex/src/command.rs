@@ -5,18 +5,18 @@ use launcher_sdk::{Permission, Refusal, Subject};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
+use crate::log;
+
 const PERMISSION_FLAGS: [&str; 5] =
     ["--sandbox", "-s", "--approve-for-me", "--dangerously-bypass-approvals-and-sandbox", "--yolo"];
 
 const LOG_VARIABLE: &str = "RUST_LOG";
-/// Only this part of Codex's log tells how long it will wait before a retry, which can be an hour.
-pub const RETRY_LOG: &str = "codex_core::responses_retry";
 
 pub fn describe() -> Description {
     // A write that the sandbox refuses leaves no event, so denials cannot be told.
     let abilities = Abilities::all() - Abilities::DENIALS - Abilities::COST - Abilities::RUNNING_COST;
     Description {
-        efforts: Some(strings(&["none", "minimal", "low", "medium", "high", "xhigh", "max"])),
+        efforts: Some(strings(&["none", "minimal", "low", "medium", "high", "xhigh", "max", "ultra"])),
         permissions: vec![Permission::ReadOnly, Permission::Edit, Permission::Full],
         variables: strings(&[LOG_VARIABLE]),
         hooks: Some(HookRegistration {
@@ -45,9 +45,8 @@ pub fn build(request: &Request, launch: &mut Launch) -> Result<(), Refusal> {
         // A command that a rule allows runs outside the sandbox.
         launch.flags(&["--ignore-rules"]);
     }
-    if headless && request.granted.iter().any(|name| name == LOG_VARIABLE) && request.variable(LOG_VARIABLE).is_none() {
-        launch.variable(LOG_VARIABLE, format!("error,{RETRY_LOG}=warn"));
-        configure(launch, "shell_environment_policy.filters.RUST_LOG", Some("exclude"));
+    if headless && request.granted.iter().any(|name| name == LOG_VARIABLE) {
+        turn_on_log(request, launch);
     }
     if headless && request.trust_folder {
         launch.flags(&["--skip-git-repo-check"]);
@@ -73,6 +72,22 @@ pub fn build(request: &Request, launch: &mut Launch) -> Result<(), Refusal> {
         launch.flags(&["-"]);
     }
     Ok(())
+}
+
+/// Whether the thread may have earlier turns.
+pub fn resumes(request: &Request) -> bool {
+    request.resume.is_some() || request.own_flag(&["resume", "fork"]).is_some()
+}
+
+/// Adds our part of the log to the user's. Codex's commands get the variable as the user had it.
+fn turn_on_log(request: &Request, launch: &mut Launch) {
+    let users = request.variable(LOG_VARIABLE);
+    let base = users.filter(|filter| !filter.is_empty()).unwrap_or("error");
+    launch.variable(LOG_VARIABLE, format!("{base},{}", log::filter()));
+    match users {
+        Some(_) => configure(launch, "shell_environment_policy.set.RUST_LOG", users),
+        None => configure(launch, "shell_environment_policy.filters.RUST_LOG", Some("exclude")),
+    }
 }
 
 /// Adds our hook for this run, with the hash by which Codex trusts this one hook and no other.

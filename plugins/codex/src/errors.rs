@@ -4,7 +4,7 @@ use launcher_sdk::VendorError;
 use launcher_sdk::classifier::{Class, Classifier, Verdict};
 
 /// Wordings that say more than a status does. None holds an apostrophe, which Codex writes in two ways.
-const SPECIFIC: [(Class, &[&str]); 4] = [
+const SPECIFIC: [(Class, &[&str]); 6] = [
     (
         Class::Quota,
         &[
@@ -13,36 +13,48 @@ const SPECIFIC: [(Class, &[&str]); 4] = [
             "insufficient_quota",
             "out of credits",
             "spend cap",
+            "spend limit",
             "upgrade to plus",
         ],
     ),
     (
         Class::ContextOverflow,
-        &["ran out of room", "context_length_exceeded", "exceeds the context window", "maximum context length"],
+        &[
+            "ran out of room",
+            "context_length_exceeded",
+            "exceeds the context window",
+            "maximum context length",
+            // It is worded as a rate limit, but one request is above all that a minute allows.
+            "request too large",
+        ],
     ),
     (
         Class::ModelUnavailable,
         &["model_not_found", "does not exist or you do not have access", "model is not supported"],
     ),
-    (Class::OutputLimit, &["max_output_tokens"]),
+    (Class::OutputLimit, &["max_output_tokens", "budget reached", "budget exhausted"]),
+    (
+        Class::Denied,
+        &["content_filter", "content_policy", "flagged", "invalid_prompt", "policy violation", "blocked this request"],
+    ),
+    (Class::Auth, &SIGNED_OUT),
 ];
 
-const GENERAL: [(Class, &[&str]); 4] = [
-    (
-        Class::Auth,
-        &["missing environment variable", "could not be refreshed", "sign in again", "not logged in", "api key"],
-    ),
+const SIGNED_OUT: [&str; 4] =
+    ["missing environment variable", "could not be refreshed", "sign in again", "not logged in"];
+
+/// For an error that names no status.
+const GENERAL: [(Class, &[&str]); 2] = [
     (Class::RateLimit, &["rate limit"]),
-    (Class::Denied, &["flagged", "content_filter"]),
     (
         Class::Transient,
         &[
             "high demand",
             "at capacity",
-            "overloaded",
+            "capacity is unavailable",
             "stream disconnected",
+            "error while reading the server response",
             "connection failed",
-            "timed out",
             "reconnecting",
         ],
     ),
@@ -56,27 +68,44 @@ const REFUSED_INVOCATION: [&str; 5] = [
     "unknown feature flag",
 ];
 
+fn class_of(error: &VendorError) -> Class {
+    let worded =
+        |table: &[(Class, &[&str])]| table.iter().find(|(_, phrases)| error.mentions(phrases)).map(|(class, _)| *class);
+    if let Some(class) = worded(&SPECIFIC) {
+        return class;
+    }
+    // Codex passes on the words of whichever provider it talks to.
+    match Class::of_api_error(error) {
+        Class::Unknown => worded(&GENERAL).unwrap_or(Class::Unknown),
+        class => class,
+    }
+}
+
 pub struct Errors;
 
 impl Classifier for Errors {
     fn error(error: &VendorError) -> Verdict {
-        let worded =
-            |table: &[(Class, &[&str])]| table.iter().find(|(_, phrases)| error.mentions(phrases)).map(|row| row.0);
-        let class =
-            worded(&SPECIFIC).or(error.status.map(Class::of_status)).or(worded(&GENERAL)).unwrap_or(Class::Unknown);
-        let verdict = Verdict::on(error, class);
-        match class {
-            Class::Auth => verdict.hint("run `codex login`, or set CODEX_API_KEY or the provider's env_key"),
-            _ => verdict,
+        match class_of(error) {
+            Class::Auth => Verdict::on(error, Class::Auth)
+                .hint("run `codex login`, or set CODEX_API_KEY or the provider's env_key"),
+            // The delay before Codex's next attempt is not the time until the quota renews.
+            Class::Quota => Verdict::new(Class::Quota, &error.message),
+            class => Verdict::on(error, class),
         }
     }
 
     fn stderr(line: &str) -> Option<Verdict> {
-        let refused = line.starts_with("error: ") || VendorError::new(line).mentions(&REFUSED_INVOCATION);
-        let verdict = refused.then(|| Verdict::new(Class::BadInvocation, line))?;
-        Some(match line.contains("--skip-git-repo-check") {
-            true => verdict.hint("run in a git repository, or end the command with `-- --skip-git-repo-check`"),
-            false => verdict,
-        })
+        let error = VendorError::new(line);
+        if line.starts_with("Error: ") && error.mentions(&SIGNED_OUT) {
+            return Some(Self::error(&error));
+        }
+        if !line.starts_with("error: ") && !error.mentions(&REFUSED_INVOCATION) {
+            return None;
+        }
+        let verdict = Verdict::new(Class::BadInvocation, line);
+        if line.contains("--skip-git-repo-check") {
+            return Some(verdict.hint("run in a git repository, or end the command with `-- --skip-git-repo-check`"));
+        }
+        Some(verdict)
     }
 }

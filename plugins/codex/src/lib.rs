@@ -3,6 +3,10 @@
 mod command;
 mod errors;
 mod events;
+mod log;
+mod retries;
 mod screen;
+mod spending;
+mod work;
 
 launcher_sdk::export!(cli_adapter: events::Codex, classifier: errors::Errors, input_box: screen::Composer);
