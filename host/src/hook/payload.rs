@@ -10,8 +10,8 @@ use crate::plugin::wit::hook::{Event, ToolCall};
 /// Where an agent keeps its first folder, which it may since have left.
 pub const PROJECT_VARIABLE: &str = "CLAUDE_PROJECT_DIR";
 /// Other tools have a `command` too, such as a patch.
-const SHELL_TOOLS: [&str; 7] =
-    ["Bash", "Monitor", "shell", "shell_command", "exec_command", "local_shell", "run_shell_command"];
+const SHELL_TOOLS: [&str; 8] =
+    ["Bash", "PowerShell", "Monitor", "shell", "shell_command", "exec_command", "local_shell", "run_shell_command"];
 
 pub struct Payload(pub Value);
 
@@ -47,6 +47,7 @@ impl Payload {
         let (name, input) = (self.text("tool_name")?, &self.0["tool_input"]);
         let command = match input.get("command").or(input.get("cmd")) {
             _ if !SHELL_TOOLS.contains(&name) => None,
+            Some(Value::String(command)) if name == "PowerShell" => Some(powershell_as_posix(command)),
             Some(Value::String(command)) => Some(command.clone()),
             Some(Value::Array(words)) => Some(shell_words::join(words.iter().filter_map(Value::as_str))),
             _ if name == "Monitor" => None,
@@ -69,6 +70,26 @@ impl Payload {
             _ => None,
         }
     }
+}
+
+/// Guards read a POSIX shell's syntax, so this respells what PowerShell writes otherwise. What is left, such as a
+/// script block, fails to parse, and a guard denies a command that it cannot parse if that may hold what it guards.
+fn powershell_as_posix(command: &str) -> String {
+    // There a backslash parts a path, and a backtick escapes.
+    let command = command.replace('\\', "/").replace('`', "\\");
+    let ends_word = |c: char| c.is_whitespace() || ";|&<>()".contains(c);
+    let mut respelled = String::new();
+    for piece in command.split_inclusive(ends_word) {
+        let word = piece.trim_end_matches(ends_word);
+        respelled += match word.to_ascii_lowercase().as_str() {
+            "$null" => "/dev/null",
+            "set-location" | "push-location" | "chdir" | "sl" => "cd",
+            "invoke-expression" | "iex" => "eval",
+            _ => word,
+        };
+        respelled += &piece[word.len()..];
+    }
+    respelled
 }
 
 /// Adds our entry for each event to an agent's settings, or with no command takes it out. `None` if they have another shape.
