@@ -2,6 +2,7 @@
 
 mod acp;
 mod autopilot;
+mod claude_codex;
 mod examples;
 mod flows;
 mod guards;

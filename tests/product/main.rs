@@ -19,6 +19,7 @@ mod authors;
 #[cfg(unix)]
 mod autopilot;
 #[cfg(unix)]
+mod claude_codex;
 mod clocks;
 #[cfg(unix)]
 mod config;
