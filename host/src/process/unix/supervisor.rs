@@ -47,8 +47,9 @@ pub fn supervise() -> io::Result<()> {
     let (mut orders, mut line) = (BufReader::new(&owner), String::new());
     orders.read_line(&mut line)?;
     let launch: Launch = serde_json::from_str(&line)?;
+    let has_files = launch.command.scratch.is_some();
     let last = match spawn(&launch, streams) {
-        Ok(program) => Report::Ended(Watch { owner: &owner, signals, program, exited: false }.run(&stop)),
+        Ok(program) => Report::Ended(Watch { owner: &owner, signals, program, exited: false, has_files }.run(&stop)),
         Err(error) => Report::NotStarted(error),
     };
     launch.command.scratch.iter().for_each(Scratch::remove);
@@ -114,6 +115,8 @@ struct Watch<'a> {
     signals: UnixStream,
     program: Identity,
     exited: bool,
+    /// The owner may still be reading what the program wrote in its private folder, which goes when we do.
+    has_files: bool,
 }
 
 impl Watch<'_> {
@@ -121,7 +124,7 @@ impl Watch<'_> {
         self.report(&Report::Started(self.program));
         loop {
             let ordered = self.wait(None);
-            if !self.reap() {
+            if !self.reap() && !self.has_files {
                 return Vec::new();
             }
             if ordered || stop.load(Ordering::SeqCst) {
