@@ -5,18 +5,20 @@ use launcher_sdk::questions::{self, Unanswered};
 use launcher_sdk::{Permission, Refusal, Subject};
 use serde_json::json;
 
-use crate::trust;
+use crate::{models, responses, trust};
 
-const SETTINGS_VARIABLE: &str = "GEMINI_CLI_SYSTEM_SETTINGS_PATH";
+pub const SETTINGS_VARIABLE: &str = "GEMINI_CLI_SYSTEM_SETTINGS_PATH";
 const SYSTEM_SETTINGS: &str = "/etc/gemini-cli/settings.json";
 /// Gemini CLI silently drops what comes after this much of stdin.
 const MAX_PROMPT_BYTES: usize = 8 << 20;
 
 pub fn describe() -> Description {
+    let mut variables = strings(&[SETTINGS_VARIABLE, trust::FILE_VARIABLE, trust::HOME_VARIABLE, models::LOG_VARIABLE]);
+    variables.extend(strings(&responses::OBSTACLE_VARIABLES));
     Description {
         efforts: Some(strings(&["low", "medium", "high"])),
         permissions: vec![Permission::ReadOnly, Permission::Edit, Permission::Full],
-        variables: strings(&[SETTINGS_VARIABLE, trust::FILE_VARIABLE, trust::HOME_VARIABLE]),
+        variables,
         ..Description::new(
             OutputKind::Structured,
             Abilities::all() - Abilities::SYSTEM_PROMPT - Abilities::COST - Abilities::RUNNING_COST,

@@ -3,6 +3,9 @@
 mod command;
 mod errors;
 mod events;
+mod models;
+mod responses;
+mod retries;
 mod screen;
 mod trust;
 
