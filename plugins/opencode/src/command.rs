@@ -41,6 +41,10 @@ pub fn build(request: &Request, launch: &mut Launch) -> Result<(), Refusal> {
         // Only its log tells of retries, and of the true end of a turn.
         launch.flags(&["run", "--format", "json", "--print-logs", "--log-level", "INFO"]);
         launch.option("--variant", request.effort.as_deref());
+        // This names the session after its prompt. Otherwise a model is asked, in a request that is not counted.
+        if request.resume.is_none() && request.own_flag(&["--title"]).is_none() {
+            launch.flags(&["--title="]);
+        }
     } else if let Some(variant) = &request.effort {
         *entry(&mut config, "/agent/build/model")? = request.model.clone().into();
         *entry(&mut config, "/agent/build/variant")? = variant.as_str().into();

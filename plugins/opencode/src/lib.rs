@@ -1,9 +1,14 @@
 //! OpenCode, through `opencode run --format json`.
 
+mod answer;
 mod command;
 mod configuration;
 mod errors;
 mod events;
+mod log;
+mod retries;
 mod screen;
+mod tools;
+mod usage;
 
 launcher_sdk::export!(cli_adapter: events::OpenCode, classifier: errors::Errors, input_box: screen::Composer);
