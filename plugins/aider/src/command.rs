@@ -6,6 +6,8 @@ use launcher_sdk::cli_adapter::{Abilities, Description, Launch, Mode, OutputKind
 use launcher_sdk::questions::{self, Unanswered};
 use launcher_sdk::{Message, Permission, Refusal, Speaker};
 
+use crate::exchanges;
+
 pub fn describe() -> Description {
     Description {
         efforts: Some(strings(&["minimal", "low", "medium", "high", "xhigh"])),
@@ -44,6 +46,11 @@ pub fn build(request: &Request, launch: &mut Launch) -> Result<(), Refusal> {
         let guard = if request.prompt.starts_with(['/', '!']) { " " } else { "" };
         let message = launch.file(request, "message.md", format!("{guard}{}", request.prompt));
         launch.option("--message-file", Some(&message));
+        launch.option("--llm-history-file", Some(&exchanges_path(request)));
+        // After a long edit it would pay for a summary of the chat, which ends with this process.
+        if request.history.is_empty() {
+            launch.option("--max-chat-history-tokens", Some("1000000000"));
+        }
         launch.flags(&[
             "--no-pretty",
             "--no-fancy-input",
@@ -67,6 +74,10 @@ pub fn build(request: &Request, launch: &mut Launch) -> Result<(), Refusal> {
     }
     launch.arguments.extend(request.arguments.iter().cloned());
     Ok(())
+}
+
+pub fn exchanges_path(request: &Request) -> String {
+    format!("{}/{}", request.files_folder, exchanges::FILE_NAME)
 }
 
 /// Earlier turns, in the form of Aider's own history file.

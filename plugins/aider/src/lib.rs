@@ -2,7 +2,9 @@
 
 mod command;
 mod errors;
+mod exchanges;
 mod prose;
 mod screen;
+mod usage;
 
 launcher_sdk::export!(cli_adapter: prose::Aider, classifier: errors::Errors, input_box: screen::Prompt);
