@@ -1,16 +1,21 @@
 //! Real agents, through the product, against the stub. `make test-agents` installs them and closes the network.
 
 mod acp;
+mod aider;
 mod autopilot;
 mod claude_codex;
 mod examples;
 mod flows;
 mod guards;
+mod gemini;
 mod hooks;
 mod live;
+mod opencode;
 mod rig;
+mod scripts;
 mod sessions;
 #[path = "../support/mod.rs"]
 mod support;
 mod surroundings;
+mod tool_turns;
 mod turns;
