@@ -30,14 +30,16 @@ impl Finished {
     }
 }
 
+/// Is shown bytes as they come.
+pub type Watcher<'a> = &'a mut dyn FnMut(&[u8]);
+
 /// How to run a command.
 pub struct Run<'a> {
     pub input: Vec<u8>,
     pub limit: Duration,
     /// Takes all of stdout, of which nothing is then kept.
     pub stdout: Option<&'a mut dyn FnMut(Vec<u8>)>,
-    /// Is shown stderr as it comes.
-    pub stderr: Option<&'a mut dyn FnMut(&[u8])>,
+    pub stderr: Option<Watcher<'a>>,
     /// Whether what it leaves running is to live on.
     pub spare_children: bool,
 }
