@@ -19,7 +19,7 @@ fn each_pages_commands_run_in_a_fresh_repository() {
         ("live-sessions.md", "now the tests"),
         ("hooks.md", "redirect-guard"),
         ("autopilot.md", "cleaned item 1"),
-        ("workspaces.md", ".worktreeinclude\nREADME\ndemo-notes.txt"),
+        ("workspaces.md", "README\ndemo-notes.txt\n"),
         ("flows.md", "state: accepted"),
         ("plugins.md", "0 failed"),
     ] {

@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::item::{Item, Spec};
-use crate::error::{Context, Error, Kind, Result};
+use crate::error::{Context, Error, Result};
 use crate::files;
 use crate::process::{Recorded, local};
 use crate::workspace::Repository;
@@ -51,11 +51,7 @@ impl Queue {
     /// The queue of the repository that the current folder is in.
     pub fn here() -> Result<Self> {
         let here = std::env::current_dir().or_refuse("cannot find the current folder")?;
-        let repository = Repository::locate(&here).map_err(|error| match error.kind {
-            Kind::Cancelled => error,
-            _ => Error::refused(format!("a queue belongs to a git repository: {error}")).hint("run this inside one"),
-        })?;
-        Self::open(repository.join("launcher"))
+        Self::open(Repository::locate(&here)?.join("launcher"))
     }
 
     /// Opens a queue that another process has named. It fails if its repository has moved or gone since.

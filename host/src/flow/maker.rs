@@ -4,7 +4,6 @@ use std::fs::File;
 use std::path::PathBuf;
 
 use super::document::Document;
-use super::git;
 use super::plan::Execution;
 use super::profile::Profile;
 use super::recipe::{Kind, Source, Stage};
@@ -15,6 +14,7 @@ use crate::config::folders;
 use crate::error::{Context, Error, Result};
 use crate::process::{self, Command, LaunchError, SELF};
 use crate::turn::{Host, Vendor};
+use crate::workspace::Repository;
 use crate::{files, http};
 
 const MAX_SOURCE_BYTES: u64 = 4 << 20;
@@ -43,7 +43,8 @@ impl Maker<'_> {
             }
             Source::GitDiff(revision) => {
                 let folder = std::env::current_dir().or_refuse("cannot find the current folder")?;
-                let diff = git::diff(&folder, revision, MAX_SOURCE_BYTES, redactor)?;
+                let repository = Repository::at(&Repository::locate(&folder)?, &self.host.config, redactor)?;
+                let diff = repository.diff(&folder, revision, MAX_SOURCE_BYTES)?;
                 if diff.patch.is_empty() {
                     return Err(Error::refused(format!("there is no change against {revision}"))
                         .hint("files that git ignores, and repositories inside this one, do not count"));

@@ -5,7 +5,6 @@ mod checker;
 mod coordinator;
 mod create;
 mod document;
-mod git;
 mod journal;
 mod maker;
 mod packet;

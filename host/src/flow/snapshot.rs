@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::git::Diff;
 use super::patch;
 use crate::event::Redactor;
+use crate::workspace::Diff;
 
 /// Endings of the names of files that usually hold secrets.
 const SECRET_FILE_ENDINGS: [&str; 12] = [

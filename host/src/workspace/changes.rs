@@ -3,11 +3,10 @@
 use std::fs;
 use std::path::Path;
 
-use tempfile::TempDir;
-
 use super::Workspace;
 use super::by_products::Maker;
 use super::git::{Difference, Entry, Git, RepoPath, fields};
+use super::index::Index;
 use crate::error::{Context, Result};
 use crate::files;
 
@@ -28,13 +27,6 @@ pub enum ChangeKind {
     NestedRepository,
 }
 
-/// An index of our own, so that nothing is staged for the agent or a person.
-pub struct Index<'r> {
-    /// Git, with this index.
-    pub git: Git<'r>,
-    pub folder: TempDir,
-}
-
 /// The work at one moment.
 pub struct Snapshot<'r> {
     /// What is to be committed.
@@ -53,18 +45,11 @@ impl<'r> Workspace<'r> {
     pub(super) fn empty_index(&self) -> Result<Index<'r>> {
         let folder =
             files::create_private_folder(&self.own_folder()).and_then(|()| tempfile::tempdir_in(self.own_folder()));
-        let folder = folder.or_fail("cannot make an index")?;
-        Ok(Index { git: self.git().with_variable("GIT_INDEX_FILE", folder.path().join("index")), folder })
+        Ok(Index::empty(self.git(), folder.or_fail("cannot make an index")?))
     }
 
     pub(super) fn copy_of_index(&self, original: &Path) -> Result<Index<'r>> {
-        let index = self.empty_index()?;
-        let copy = index.folder.path().join("index");
-        // Git judges by the index's own time which files it must read again.
-        let copied = fs::copy(original, &copy)
-            .and_then(|_| fs::File::options().write(true).open(&copy)?.set_modified(original.metadata()?.modified()?));
-        files::if_found(copied).or_fail("cannot copy git's index")?;
-        Ok(index)
+        self.empty_index()?.filled_from(original)
     }
 
     /// A copy of the worktree's index in which no entry is taken on trust.

@@ -11,8 +11,9 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::by_products::Maker;
-use super::changes::{Change, ChangeKind, Index, Snapshot};
+use super::changes::{Change, ChangeKind, Snapshot};
 use super::git::{Difference, RepoPath};
+use super::index::Index;
 use super::{Workspace, trash};
 use crate::error::{Context, Error, Kind, Result};
 use crate::files;

@@ -4,9 +4,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::by_products::Maker;
-use super::changes::{ChangeKind, Index, Snapshot};
+use super::changes::{ChangeKind, Snapshot};
 use super::check::Verdict;
 use super::git::{Git, listed};
+use super::index::Index;
 use super::{Check, Workspace};
 use crate::error::{Context, Error, Result};
 use crate::files;

@@ -53,7 +53,15 @@ impl Repository {
             redactor: Redactor::default(),
             settings: WorkspaceSettings::default(),
         };
-        let found = unlocated.git().run(&["rev-parse", "--path-format=absolute", "--git-common-dir"])?;
+        let git = unlocated.git();
+        let arguments = ["rev-parse", "--path-format=absolute", "--git-common-dir"];
+        let finished = git.attempt(&arguments)?;
+        if !finished.succeeded() {
+            return Err(
+                Error::refused(git.failure(&arguments, &finished).to_string()).hint("run this inside a repository")
+            );
+        }
+        let found = finished.stdout;
         files::canonicalize(&found).or_fail(found)
     }
 

@@ -1,0 +1,32 @@
+//! An index of our own, so that nothing is staged for an agent or a person.
+
+use std::fs::{self, File};
+use std::path::Path;
+
+use tempfile::TempDir;
+
+use super::git::Git;
+use crate::error::{Context, Result};
+use crate::files;
+
+pub struct Index<'r> {
+    /// Git, with this index.
+    pub git: Git<'r>,
+    pub folder: TempDir,
+}
+
+impl<'r> Index<'r> {
+    pub fn empty(git: Git<'r>, folder: TempDir) -> Self {
+        Self { git: git.with_variable("GIT_INDEX_FILE", folder.path().join("index")), folder }
+    }
+
+    /// Becomes a copy of another index, if that exists.
+    pub fn filled_from(self, original: &Path) -> Result<Self> {
+        let copy = self.folder.path().join("index");
+        // Git judges by the index's own time which files it must read again.
+        let copied = fs::copy(original, &copy)
+            .and_then(|_| File::options().write(true).open(&copy)?.set_modified(original.metadata()?.modified()?));
+        files::if_found(copied).or_fail("cannot copy git's index")?;
+        Ok(self)
+    }
+}
