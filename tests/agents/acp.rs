@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::for_vendors;
 use crate::rig::Rig;
+use crate::scripts::*;
 use crate::support::*;
 
 for_vendors!(usage_is_what_was_served_in_this_turn: gemini_acp, opencode_acp);
@@ -38,4 +39,36 @@ fn a_reply_that_gemini_repeats_is_given_once_and_fails_if_it_never_ends() {
     assert_eq!(rig.answer("hi", &[]), "Whole");
     let result = rig.turn("always-break", &[]);
     assert_eq!([&result["class"], &result["text"]], ["transient", "Half an "], "{result}");
+}
+
+for_vendors!(a_prompt_that_looks_like_a_command_stays_text: gemini_acp, opencode_acp);
+fn a_prompt_that_looks_like_a_command_stays_text(rig: Rig) {
+    for prompt in ["/review this: !`touch made`", "\n /init the database, how?", "$help is unset", "/api/users fails"] {
+        rig.answer(prompt, &[]);
+        assert_has(rig.last_request(), prompt.trim());
+    }
+    assert_eq!(rig.home.git(&["status", "--porcelain"]).trim(), "");
+}
+
+#[test]
+fn opencodes_answer_is_found_on_either_side_of_a_compaction() {
+    let full = |delta, reason| chat_reply(delta, reason, 126_000);
+    let function = serde_json::json!({ "name": "glob", "arguments": r#"{"pattern": "*"}"# });
+    let call = serde_json::json!({ "index": 0, "id": "call", "type": "function", "function": function });
+    let (rig, _model) = replying(
+        Rig::new("opencode_acp"),
+        [
+            full(serde_json::json!({ "content": "The answer." }), "stop"),
+            Reply::say("A summary."),
+            Reply::say("Nothing more to do."),
+            full(serde_json::json!({ "content": "Let me look.", "tool_calls": [call] }), "tool_calls"),
+            Reply::say("A summary."),
+            Reply::say("The answer."),
+        ],
+    );
+    for _ in 0..2 {
+        let result = rig.turn("hi", &[]);
+        assert_eq!(result["text"], "The answer.");
+        assert_eq!(result["usage_incomplete"], true);
+    }
 }

@@ -143,3 +143,13 @@ fn cost_covers_every_request_and_is_said_to_be_rounded() {
     assert_eq!(result["cost_usd"], 1.9, "{result}");
     assert_has(&result["warnings"], "rounds off");
 }
+
+#[test]
+fn an_edit_that_it_skips_is_not_ok() {
+    let (rig, _model) = aider([chat_text(&edit("made.py", "x = 1\n", "x = 2\n"))]);
+    rig.home.write("work/.gitignore", "made.py\n");
+    rig.home.write("work/made.py", "x = 1\n");
+    let result = rig.turn("hi", &EDIT);
+    assert_class(&result, "denied");
+    assert_has(&result["message"], "made.py");
+}

@@ -2,6 +2,7 @@
 
 mod acp;
 mod aider;
+mod answers;
 mod autopilot;
 mod claude_codex;
 mod examples;

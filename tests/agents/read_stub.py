@@ -40,7 +40,8 @@ def ask_claude(prompt):
 
 def ask_gemini(prompt):
     chunks = list(gemini.models.generate_content_stream(model="m", contents=prompt))
-    assert chunks[-1].usage_metadata.candidates_token_count == 7
+    usage = chunks[-1].usage_metadata
+    assert usage.candidates_token_count + usage.thoughts_token_count == 7
     return "".join(chunk.text or "" for chunk in chunks), chunks[-1].candidates[0].finish_reason.name
 
 

@@ -72,7 +72,7 @@ impl Rig {
         let offline = Offline::install(vendor.trim_end_matches("_acp"), url, &mut home);
         // Claude Code refuses `full` to root otherwise.
         home.set("IS_SANDBOX", "1");
-        home.config("cli.d/gemini_acp.toml", "command = ['gemini', '--acp']\nadapter = 'acp'");
+        home.config("cli.d/gemini_acp.toml", "command = ['gemini', '--acp']\nadapter = 'acp'\nclassifier = 'acp'");
         home.config("cli.d/opencode_acp.toml", "command = ['opencode', 'acp']\nadapter = 'acp'\nclassifier = 'acp'");
         Self { home, stub, vendor, offline }
     }

@@ -248,3 +248,12 @@ fn the_end_of_a_programs_output_holds_no_part_of_a_secret() {
     let result = home.turn("fake", "hi", &[]);
     assert!(result["message"].as_str().unwrap().starts_with("failed 000"), "{result}");
 }
+
+#[test]
+fn a_gateways_own_usage_and_cost_are_read() {
+    let ending = json!([{ "delta": { "content": "Hi" }, "finish_reason": "stop" }]);
+    let usage = json!({ "prompt_tokens": 3, "completion_tokens": 4, "cost": 0.25, "is_byok": false });
+    let groq = ask("openai", data(json!({ "choices": ending, "x_groq": { "usage": usage } })));
+    assert_eq!(groq["usage"]["output_tokens"], 4);
+    assert_eq!(ask("openai", data(json!({ "choices": ending, "usage": usage })))["cost_usd"], 0.25);
+}

@@ -65,3 +65,17 @@ fn an_api_request_that_broke_off_is_counted() {
     let usage = &Home::new().run(&arguments).result()["usage"];
     assert_eq!((&usage["input_tokens"], &usage["output_tokens"]), (&json!(50), &json!(8)));
 }
+
+#[test]
+fn thinking_that_broke_off_uncounted_is_said_to_be_missing() {
+    let thinking = json!({ "choices": [{ "delta": { "reasoning": "Hmm" } }] });
+    let model = Model::start(move |request| match request.number {
+        0 => Reply::http(200, &[("content-type", "text/event-stream")], format!("data: {thinking}\n\n")),
+        _ => Reply::say("Done"),
+    });
+    let url = format!("{}/v1", model.url);
+    let result =
+        Home::new().run(&["api", "--provider", "openai", "--base-url", &url, "--prompt", "hi", "--json"]).result();
+    assert_class(&result, "ok");
+    assert_eq!(result["usage_incomplete"], true);
+}

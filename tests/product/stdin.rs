@@ -86,3 +86,14 @@ fn input_that_is_no_text_or_never_ends_is_refused() {
     shell(&home, "yes | $launcher cli --cli fake --prompt hi").refused(&["16 MiB"]);
     assert_eq!(home.work_files(), [""; 0]);
 }
+
+#[test]
+fn a_partly_read_file_that_is_left_alone_is_mentioned() {
+    let home = Home::with_script("cat");
+    home.write("work/table", "header\nrow\n");
+    let turn = |flag: &str| {
+        shell(&home, &format!("{{ read -r _; $launcher cli --cli fake --prompt sum --json {flag}; }} < table")).result()
+    };
+    assert_has(&turn("")["warnings"], "partly read");
+    assert_eq!(turn("--stdin")["text"], "sum\n\nrow\n");
+}

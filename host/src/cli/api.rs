@@ -73,6 +73,6 @@ fn ask(arguments: &Arguments, common: &Common) -> Result<Outcome> {
         Api::open(&host, profile, options)?.ask(runner, &prompt.text)
     });
     let mut outcome = turn::print_answer(printer, &mut runner, outcome);
-    prompt.warn_of_silence(&mut outcome);
+    prompt.warn_of_unread_input(&mut outcome);
     Ok(outcome)
 }

@@ -37,6 +37,7 @@ pub struct Prompt {
     pub text: String,
     /// For a pipe that stayed open and silent: whether it has spoken since.
     pub late_input: Option<Arc<AtomicBool>>,
+    left_file_alone: bool,
 }
 
 impl StdinOptions {
@@ -49,10 +50,11 @@ impl StdinOptions {
         let input = match files::stdin() {
             _ if self.no_stdin || given.is_on_stdin() => Prompt::default(),
             _ if self.stdin => read_all()?,
-            Stdin::File { position: 0 } => read_all()?,
+            Stdin::File { position: 0, .. } => read_all()?,
             Stdin::Pipe => read_pipe(timeout.unwrap_or(LONGEST_INPUT))?,
             // A file that is partly read belongs to the loop that we run in.
-            Stdin::File { .. } | Stdin::Device => Prompt::default(),
+            Stdin::File { position, length } => Prompt { left_file_alone: position < length, ..Prompt::default() },
+            Stdin::Device => Prompt::default(),
         };
         let text = match (text.trim(), input.text.trim()) {
             ("", "") if input.late_input.is_some() => {
@@ -73,7 +75,7 @@ impl StdinOptions {
 fn read_all() -> Result<Prompt> {
     let text = files::read_text(io::stdin(), MAX_PROMPT_BYTES).or_refuse(UNREADABLE);
     let text = text.map_err(|error| error.hint("add --no-stdin to leave it out"))?;
-    Ok(Prompt { text, late_input: None })
+    Ok(Prompt { text, ..Prompt::default() })
 }
 
 /// Waits briefly for the input to begin, and then for its end.
@@ -99,7 +101,7 @@ fn read_pipe(timeout: Duration) -> Result<Prompt> {
         return input;
     }
     if !has_begun.load(Ordering::SeqCst) {
-        return Ok(Prompt { text: String::new(), late_input: Some(has_begun) });
+        return Ok(Prompt { late_input: Some(has_begun), ..Prompt::default() });
     }
     console::say("waiting for the end of the input on stdin");
     wait_until(timeout).unwrap_or_else(|| {
@@ -109,13 +111,18 @@ fn read_pipe(timeout: Duration) -> Result<Prompt> {
 }
 
 impl Prompt {
-    /// Tells of a pipe that may yet speak, which we will not be there to hear.
-    pub fn warn_of_silence(&self, outcome: &mut turn::Outcome) {
-        if self.late_input.as_ref().is_some_and(|came| !came.load(Ordering::SeqCst)) {
-            let warning = "stdin was open and silent for 3s, so the prompt has nothing from it; --stdin waits for it, \
-                           and --no-stdin skips the wait";
-            console::explain("warning", warning, None);
-            outcome.warnings.push(warning.into());
-        }
+    /// Tells of input that the prompt may lack.
+    pub fn warn_of_unread_input(&self, outcome: &mut turn::Outcome) {
+        let warning = if self.left_file_alone {
+            "stdin is a partly read file, so the prompt has nothing from it; --stdin adds the rest, and --no-stdin \
+             leaves it without a word"
+        } else if self.late_input.as_ref().is_some_and(|came| !came.load(Ordering::SeqCst)) {
+            "stdin was open and silent for 3s, so the prompt has nothing from it; --stdin waits for it, and --no-stdin \
+             skips the wait"
+        } else {
+            return;
+        };
+        console::explain("warning", warning, None);
+        outcome.warnings.push(warning.into());
     }
 }

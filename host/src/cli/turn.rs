@@ -121,7 +121,7 @@ fn ask_agent(arguments: &CliArguments, common: &Common) -> Result<Outcome> {
         Ok(outcome)
     });
     let mut outcome = print_answer(printer, &mut runner, outcome);
-    given.warn_of_silence(&mut outcome);
+    given.warn_of_unread_input(&mut outcome);
     std::mem::forget(runner);
     std::mem::forget(host);
     Ok(outcome)

@@ -24,6 +24,7 @@ use crate::error::{Context, Result};
 pub enum Stdin {
     File {
         position: u64,
+        length: u64,
     },
     /// Also a socket, which some parents give in its place.
     Pipe,

@@ -102,9 +102,11 @@ pub fn changed_at(found: &fs::Metadata) -> SystemTime {
 
 pub fn stdin() -> Stdin {
     let stdin = rustix::stdio::stdin();
-    match rustix::fs::fstat(stdin).map(|found| FileType::from_raw_mode(found.st_mode)) {
-        Ok(FileType::RegularFile) => Stdin::File { position: rustix::fs::tell(stdin).unwrap_or(0) },
-        Ok(FileType::Fifo | FileType::Socket) => Stdin::Pipe,
+    match rustix::fs::fstat(stdin).map(|found| (FileType::from_raw_mode(found.st_mode), found.st_size)) {
+        Ok((FileType::RegularFile, length)) => {
+            Stdin::File { position: rustix::fs::tell(stdin).unwrap_or(0), length: length as u64 }
+        }
+        Ok((FileType::Fifo | FileType::Socket, _)) => Stdin::Pipe,
         _ => Stdin::Device,
     }
 }

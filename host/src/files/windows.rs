@@ -96,7 +96,10 @@ pub fn stdin() -> Stdin {
     let Ok(mut file) = io::stdin().as_handle().try_clone_to_owned().map(File::from) else { return Stdin::Device };
     // SAFETY: the handle is open.
     match unsafe { GetFileType(file.as_raw_handle()) } {
-        FILE_TYPE_DISK => Stdin::File { position: file.stream_position().unwrap_or(0) },
+        FILE_TYPE_DISK => Stdin::File {
+            position: file.stream_position().unwrap_or(0),
+            length: file.metadata().map_or(0, |found| found.len()),
+        },
         FILE_TYPE_PIPE => Stdin::Pipe,
         _ => Stdin::Device,
     }

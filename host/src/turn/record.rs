@@ -44,6 +44,8 @@ pub struct Record<'r, 'h> {
     pub usage_awaits_interrupt: bool,
     /// What the turn's failed requests spent, where we repeat them ourselves. An adapter counts only the present one.
     spent_on_retries: Spending,
+    /// Whether the model has worked since the last usage was reported.
+    has_uncounted_work: bool,
     last_heartbeat: Duration,
     last_tick: Duration,
     /// Text that the audience has not taken yet. Nothing more is read until it has.
@@ -60,6 +62,8 @@ pub struct Text {
     pub superseded: bool,
     /// Whether a tool was called after it.
     pub before_tool: bool,
+    /// Whether a tool completed after it. Some vendors report the call itself ahead of the text.
+    pub before_result: bool,
     pub start: String,
     mid_line: bool,
 }
@@ -79,6 +83,7 @@ impl<'r, 'h> Record<'r, 'h> {
             work: Work::default(),
             usage_awaits_interrupt: false,
             spent_on_retries: Spending::default(),
+            has_uncounted_work: false,
             last_heartbeat: Duration::ZERO,
             last_tick: Duration::ZERO,
             unsent: String::new(),
@@ -154,7 +159,10 @@ impl<'r, 'h> Record<'r, 'h> {
                 self.text.superseded = true;
                 self.responded();
             }
-            Event::Progress => self.responded(),
+            Event::Progress => {
+                self.has_uncounted_work = true;
+                self.responded();
+            }
             Event::Tool(tool) => self.take_tool(tool),
             Event::Denial(denial) => {
                 let denial = Denial { tool: self.safe(&denial.tool), summary: self.safe(&denial.summary) };
@@ -171,6 +179,7 @@ impl<'r, 'h> Record<'r, 'h> {
             Event::Model(model) => self.outcome.model = Some(self.safe(&model)).filter(|model| !model.is_empty()),
             Event::AuthSource(source) => self.outcome.auth_source = Some(self.safe(&source)),
             Event::Usage(usage) => {
+                self.has_uncounted_work = false;
                 let spending = Spending { usage: Some(usage.into()), cost_usd: None };
                 self.outcome.spending.usage = (self.spent_on_retries + spending).usage;
             }
@@ -211,6 +220,9 @@ impl<'r, 'h> Record<'r, 'h> {
         self.stage = Stage::Running;
         self.errors.clear();
         self.spent_on_retries = self.outcome.spending;
+        if std::mem::take(&mut self.has_uncounted_work) {
+            self.outcome.usage_leaves_out("the thinking of a request that broke off");
+        }
     }
 
     /// The vendor ended the turn.
@@ -249,6 +261,7 @@ impl<'r, 'h> Record<'r, 'h> {
         }
         let text = &mut self.text;
         text.before_tool = false;
+        text.before_result = false;
         text.bytes += piece.len() as u64;
         text.visible = text.visible || !piece.trim_start().is_empty();
         text.mid_line = !piece.ends_with('\n');
@@ -297,6 +310,7 @@ impl<'r, 'h> Record<'r, 'h> {
             self.text.superseded |= tool.status == ToolStatus::Started;
             self.text.before_tool = true;
         }
+        self.text.before_result |= tool.status == ToolStatus::Completed;
         let status = match tool.status {
             ToolStatus::Started => "started",
             ToolStatus::Completed => "completed",

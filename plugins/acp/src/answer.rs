@@ -7,6 +7,7 @@ use launcher_sdk::{Actions, Event, VendorError};
 use serde_json::Value;
 
 use crate::agent::Agent;
+use crate::compaction::Compaction;
 use crate::errors::failed_request;
 use crate::rules::{Rule, last_matching_line};
 
@@ -24,6 +25,7 @@ pub struct Answer {
     /// Whether the next text begins a new message.
     superseded: bool,
     trouble: Option<Trouble>,
+    compaction: Compaction,
 }
 
 enum Trouble {
@@ -43,6 +45,7 @@ impl Answer {
             tail: rules.iter().any(|rule| rule.stdout.is_some()).then(|| Tail::new(JUDGED_BYTES)),
             superseded: false,
             trouble: None,
+            compaction: Compaction::default(),
         }
     }
 
@@ -61,6 +64,7 @@ impl Answer {
             "usage_update" if self.agent != Agent::Pi => self.recovered(),
             "tool_call" => {
                 self.superseded = true;
+                self.compaction = Compaction::default();
                 self.recovered();
             }
             _ => {}
@@ -106,6 +110,10 @@ impl Answer {
         if update["messageId"] != self.message_id {
             self.message_id = update["messageId"].clone();
             self.new_message(out);
+            self.compaction.begin_message();
+        }
+        if self.agent == Agent::OpenCode {
+            self.compaction.add_text(piece);
         }
         if let Some(tail) = &mut self.tail {
             if self.superseded {
@@ -131,6 +139,12 @@ impl Answer {
             self.recovered();
         }
         is_notice
+    }
+
+    pub fn settle_compaction(&mut self, out: &mut Actions) {
+        if self.agent == Agent::OpenCode {
+            std::mem::take(&mut self.compaction).settle(out);
+        }
     }
 
     /// The failure that the agent signalled, or that a rule finds in the answer.

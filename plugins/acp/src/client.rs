@@ -1,8 +1,6 @@
 //! The client's side of a session: one request of ours at a time, and answers to the agent's.
 
-use launcher_sdk::cli_adapter::{
-    Abilities, CliAdapter, Description, Launch, Mode, OutputKind, Request, as_text, strings,
-};
+use launcher_sdk::cli_adapter::{Abilities, CliAdapter, Description, Launch, Mode, OutputKind, Request, strings};
 use launcher_sdk::json::{self, text};
 use launcher_sdk::{Actions, Event, ExitStatus, Permission, Refusal, Subject, VendorError};
 use serde::Deserialize;
@@ -46,6 +44,13 @@ pub struct Client {
     tools: Tools,
     answer: Answer,
     cost: Cost,
+}
+
+/// Agents trim a prompt, and take one that starts with a sigil for a command, which no permission covers.
+fn as_text(prompt: String) -> String {
+    let is_blank = |c: char| c.is_whitespace() || c == '\u{feff}';
+    // A zero-width space survives the trimming.
+    if prompt.trim_start_matches(is_blank).starts_with(['/', '$', '!']) { format!("\u{200b}{prompt}") } else { prompt }
 }
 
 fn read_rules(settings: &str) -> Result<Vec<Rule>, Refusal> {
@@ -177,7 +182,7 @@ impl Client {
         }
         let next = match (method, error) {
             (PROMPT, Some(error)) => return self.end_turn(Some(errors::of_response(error)), result, out),
-            (PROMPT, None) => return self.end_turn(errors::of_stop_reason(result), result, out),
+            (PROMPT, None) => return self.end_turn(errors::of_stop_reason(self.agent, result), result, out),
             (AUTHENTICATE, Some(error)) => {
                 let cause = errors::of_response(error).message;
                 Err(VendorError::coded(AUTH_REQUIRED.to_string(), format!("cannot sign in: {cause}")))
@@ -305,6 +310,7 @@ impl Client {
                 out.usage_leaves_out(what);
             }
         }
+        self.answer.settle_compaction(out);
         let found = self.answer.failure(&self.rules, out);
         let failure = match (stated, found) {
             // Some agents state only "Internal error", and have the cause in the answer.

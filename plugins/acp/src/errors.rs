@@ -5,6 +5,7 @@ use launcher_sdk::classifier::{Class, Classifier, Evidence, Verdict, usual_verdi
 use launcher_sdk::json::{self, text};
 use serde_json::Value;
 
+use crate::agent::Agent;
 use crate::rules;
 
 /// The protocol's code for "authentication required".
@@ -59,9 +60,13 @@ pub fn of_response(error: &Value) -> VendorError {
 }
 
 /// The failure that a prompt's stop reason stands for.
-pub fn of_stop_reason(result: &Value) -> Option<VendorError> {
+pub fn of_stop_reason(agent: Agent, result: &Value) -> Option<VendorError> {
     match text(&result["stopReason"]) {
         "end_turn" => None,
+        // Gemini CLI gives this reason only for a request that it did not send.
+        "max_tokens" if agent == Agent::Gemini => {
+            Some(VendorError::coded("context_length_exceeded", "the conversation does not fit the context"))
+        }
         "max_tokens" => Some(VendorError::cut_short()),
         "refusal" => Some(VendorError::refused("")),
         _ if result["error"].is_object() => Some(of_response(&result["error"])),

@@ -4,6 +4,7 @@ mod agent;
 mod answer;
 mod client;
 mod commands;
+mod compaction;
 mod errors;
 mod folder;
 #[path = "../../opencode/src/configuration.rs"]

@@ -37,6 +37,9 @@ pub struct Aider {
     held: String,
     last_reply: Option<String>,
     nothing_received: bool,
+    has_edited: bool,
+    /// Aider's line about an edit that it would not make.
+    skipped_edit: Option<String>,
     totals: Totals,
 }
 
@@ -132,6 +135,12 @@ impl Aider {
             let tool =
                 Tool { id: path.into(), name: "edit".into(), summary: path.into(), status: ToolStatus::Completed };
             out.emit(Event::Tool(tool));
+            self.has_edited = true;
+        }
+        let is_skip = line.starts_with("Skipping edits to ") || line.ends_with(", skipping edits.");
+        if is_skip && self.last_reply.is_some() {
+            out.warn(line);
+            self.skipped_edit = Some(line.into());
         }
         self.held.push_str(line);
         self.held.push('\n');
@@ -207,6 +216,8 @@ impl Aider {
         if failure.is_none() && is_empty && !self.said.is_empty() {
             return Some(VendorError::coded(errors::EMPTY_REPLY, "the model's last reply was empty"));
         }
+        let skipped = self.skipped_edit.take().filter(|_| !self.has_edited);
         failure
+            .or(skipped.map(|line| VendorError::coded(VendorError::REFUSED, format!("Aider changed nothing: {line}"))))
     }
 }

@@ -55,6 +55,8 @@ struct Message<'a> {
 #[derive(Deserialize, Default)]
 #[serde(default)]
 struct Block<'a> {
+    /// Only in the delta that ends a message.
+    stop_reason: Option<&'a str>,
     #[serde(rename = "type")]
     kind: &'a str,
     #[serde(borrow)]
@@ -152,7 +154,14 @@ impl Claude {
                 self.message_id = text(&message["id"]).to_owned();
                 self.spending.message(&self.message_id, &message["usage"], out);
             }
-            ("message_delta", _) => self.spending.message(&self.message_id, &parsed(event.usage), out),
+            ("message_delta", _) => {
+                self.spending.message(&self.message_id, &parsed(event.usage), out);
+                if event.delta.stop_reason == Some("max_tokens") {
+                    out.warn(
+                        "a reply reached the token limit; if the model went on, the text holds only what followed",
+                    );
+                }
+            }
             ("message_stop", _) => self.release_tools(out),
             (_, "text_delta") => {
                 self.streamed = true;

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use launcher_sdk::cli_adapter::{CliAdapter, Description, Launch, Mode, Request, as_text};
 use launcher_sdk::json::{self, text};
-use launcher_sdk::{Actions, Denial, Event, Refusal, Tool, ToolStatus, VendorError};
+use launcher_sdk::{Actions, Denial, Event, ExitStatus, Refusal, Tool, ToolStatus, VendorError};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -88,6 +88,21 @@ impl CliAdapter for Gemini {
     fn cancel(&mut self, out: &mut Actions) {
         self.count_responses(out);
     }
+
+    /// It may exit before it has printed its echo of so long a prompt, and the `result` after that.
+    fn exit(&mut self, status: ExitStatus, out: &mut Actions) {
+        if status == ExitStatus::Code(0)
+            && self.prompt_is_too_long
+            && self.message.is_empty()
+            && self.last_tool.is_none()
+        {
+            out.failed(too_long());
+        }
+    }
+}
+
+fn too_long() -> VendorError {
+    VendorError::coded(TOO_LONG, "the prompt does not fit the context, so Gemini CLI did not send it")
 }
 
 impl Gemini {
@@ -158,6 +173,7 @@ impl Gemini {
     fn note_error(&mut self, line: &Value, out: &mut Actions) {
         let message = text(&line["message"]);
         if message.starts_with("Loop detected") {
+            out.usage_leaves_out("the requests that Gemini CLI broke off as a loop");
             self.obstacle = Some(VendorError::coded(STOPPED, message));
         } else if line["severity"] == "error" || message.starts_with("Agent execution blocked") {
             self.obstacle = Some(VendorError::new(message));
@@ -221,9 +237,7 @@ impl Gemini {
                 STOPPED,
                 "Gemini CLI stopped after a tool call, as it does when a hook says so or the context is full",
             )),
-            None if self.message.is_empty() && self.prompt_is_too_long => {
-                Some(VendorError::coded(TOO_LONG, "the prompt does not fit the context, so Gemini CLI did not send it"))
-            }
+            None if self.message.is_empty() && self.prompt_is_too_long => Some(too_long()),
             _ => None,
         }
     }

@@ -118,8 +118,12 @@ impl Completion {
             self.model_known = true;
             out.emit(Event::Model(model.into()));
         }
-        if let Some(usage) = usage(&reply["usage"]) {
+        if let Some(usage) = usage(&reply["usage"]).or_else(|| usage(&reply["x_groq"]["usage"])) {
             out.emit(Event::Usage(usage));
+        }
+        // OpenRouter's credits are dollars. With the user's own provider key, it knows only its fee.
+        if let Some(usd) = reply["usage"]["cost"].as_f64().filter(|_| reply["usage"]["is_byok"] == false) {
+            out.emit(Event::Cost(usd));
         }
         let Some(choice) = reply["choices"].get(0) else { return pass_over(reply) };
         match &choice[key] {

@@ -11,7 +11,7 @@ type Wordings = [(Class, &'static [&'static str])];
 
 /// Codes and wordings that say more than the status does.
 const SPECIFIC: &Wordings = &[
-    (Class::Auth, &["api key not valid", "api_key_invalid", "api key expired"]),
+    (Class::Auth, &["api key not valid", "api_key_invalid", "api key expired", "incorrect api key"]),
     (
         Class::Denied,
         &[
@@ -89,8 +89,15 @@ const SPECIFIC: &Wordings = &[
             "key limit exceeded",
             "budget_exceeded",
             "budget has been exceeded",
+            "package has expired",
+            "plan has expired",
+            "subscription has expired",
+            // "Insufficient balance" and "in arrears", as Chinese providers word them.
+            "余额不足",
+            "欠费",
         ],
     ),
+    (Class::Transient, &["capacity_exceeded"]),
 ];
 
 /// For an error that has lost its status on the way.
@@ -271,6 +278,8 @@ mod tests {
             (429, "", "Rate limit exceeded: free-models-per-day"),
             (429, "", "Request too large for m on tokens per min (TPM): Limit 0, Requested 12."),
             (429, "1113", "Insufficient balance or no resource package. Please recharge."),
+            (429, "1113", "余额不足或无可用资源包,请充值。"),
+            (429, "1309", "Your GLM Coding Plan package has expired and is temporarily unavailable."),
             (403, "", "Your team has either used all available credits or reached its monthly spending limit."),
             (400, "budget_exceeded", "Budget has been exceeded! Current cost: 11, Max budget: 10"),
         ];
@@ -296,6 +305,12 @@ mod tests {
             (429, "rate_limit_exceeded", "Rate limit reached on tokens per min: Limit 3, Used 0, Requested 6."),
         ];
         assert_all(Class::ContextOverflow, &errors);
+    }
+
+    #[test]
+    fn the_words_outrank_an_unusual_status() {
+        assert_all(Class::Auth, &[(400, "", "Incorrect API key provided: xa***12.")]);
+        assert_all(Class::Transient, &[(498, "capacity_exceeded", "The flex tier is at capacity")]);
     }
 
     #[test]
