@@ -62,6 +62,8 @@ pub struct Spec {
     /// Whether git's commit hooks are skipped.
     #[serde(default)]
     pub no_verify: bool,
+    /// Of its commit.
+    pub message: Option<String>,
     pub budget: Budget,
     pub timeout: Option<Duration>,
     pub fallback: Vec<Candidate>,

@@ -15,6 +15,7 @@ pub struct MergeOptions {
     pub into: Option<String>,
     pub no_check: bool,
     pub no_verify: bool,
+    pub message: Option<String>,
 }
 
 pub struct Merged {
@@ -36,12 +37,14 @@ pub fn merge(queue: &Queue, host: &Host, id: i64, options: &MergeOptions) -> Res
     let repository = Repository::at(queue.repository(), &host.config, &host.log.redactor)?;
     let steps = Steps { host, repository: &repository, spec: &spec };
     let target = target(&repository, options.into.as_deref(), &spec.start)?;
-    let mut gate = steps.gate(format!("Merge item {id}: {}", item.title));
+    // Hooks that check a message know git's own subject.
+    let usual_message = || format!("Merge branch '{}'\n\nItem {id}: {}", item.branch, item.title);
+    let mut gate = steps.gate(options.message.clone().unwrap_or_else(usual_message));
     gate.check.take_if(|_| options.no_check);
     gate.hooks &= !options.no_verify;
-    let make_ready =
-        |workspace: &mut Workspace| steps.check_out(workspace).and_then(|_| steps.set_up(workspace)).map(drop);
-    let merge = Merge { target: &target, gate, passed, make_ready: &make_ready };
+    let check_out = |workspace: &mut Workspace| steps.check_out(workspace).map(drop);
+    let set_up = |workspace: &mut Workspace| steps.set_up(workspace).map(drop);
+    let merge = Merge { target: &target, gate, passed, check_out: &check_out, set_up: &set_up };
     let moved = steps::workspace(&repository, &item).and_then(|mut workspace| workspace.merge(&merge));
     let moved = moved.map_err(|error| Error { message: format!("nothing was merged: {error}"), ..error })?;
 

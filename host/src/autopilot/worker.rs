@@ -134,13 +134,15 @@ fn take_steps(claim: &Rc<Claim>, runner: &mut Runner, steps: Steps) -> Result<()
     }
     begin(Step::Check)?;
     let Item { id, title, vendor, .. } = item();
-    let gate = steps.gate(format!("{title}\n\nAutopilot item {id}, by {vendor}."));
+    let gate =
+        steps.gate(steps.spec.message.clone().unwrap_or(format!("{title}\n\nAutopilot item {id}, by {vendor}.")));
     let passed = workspace.verify(&gate, steps.if_unchanged(&item()).as_deref())?;
+    claim.item.borrow_mut().unverified = !passed.is_verified;
+    claim.item.borrow_mut().warn(passed.warnings.iter().map(|warning| host.log.redactor.redact(warning).into_owned()));
     begin(Step::Commit)?;
     let commit = workspace.commit(passed)?;
     let mut item = claim.item.borrow_mut();
     item.commit = Some(commit);
-    item.unverified = gate.check.is_none();
     item.set(State::Done, None);
     Ok(())
 }

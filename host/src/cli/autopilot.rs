@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use clap::builder::NonEmptyStringValueParser;
 use clap::{Args, Subcommand};
 use serde_json::{Value, json};
 
@@ -73,6 +74,9 @@ enum Action {
         /// Skip git's hooks for the merge commit
         #[arg(long)]
         no_verify: bool,
+        /// The merge commit's message
+        #[arg(long, value_name = "TEXT", value_parser = NonEmptyStringValueParser::new())]
+        message: Option<String>,
     },
     /// Remove the worktrees and branches of finished items that hold nothing of which there is no other copy
     Clean {
@@ -129,6 +133,9 @@ struct AddArguments {
     /// Skip git's commit hooks
     #[arg(long)]
     no_verify: bool,
+    /// The commit's message [default: the prompt's first line]
+    #[arg(long, value_name = "TEXT", value_parser = NonEmptyStringValueParser::new())]
+    message: Option<String>,
     /// Start from this item's work, once it is done
     #[arg(long, value_name = "ID")]
     after: Option<i64>,
@@ -196,9 +203,9 @@ pub fn run(Arguments { action }: Arguments, common: &Common) -> Result<u8> {
         Action::Stop => autopilot::stop(&queue, &System).and_then(|()| show_queue("")),
         Action::Retry { id } => autopilot::retry(&queue, id).and_then(|()| show_item(id, String::new())),
         Action::Cancel { id } => autopilot::cancel(&queue, &System, id).and_then(|()| show_item(id, String::new())),
-        Action::Merge { id, into, no_check, no_verify } => {
+        Action::Merge { id, into, no_check, no_verify, message } => {
             let host = common.host(Some(&queue.log(queue.item(id)?.id)))?;
-            let merged = autopilot::merge(&queue, &host, id, &MergeOptions { into, no_check, no_verify })?;
+            let merged = autopilot::merge(&queue, &host, id, &MergeOptions { into, no_check, no_verify, message })?;
             show_item(id, format!("{}merged item {id} into {}", merged.output, merged.target))
         }
         Action::Clean { id, force } => {
@@ -230,6 +237,7 @@ fn add(queue: &Queue, arguments: AddArguments, common: &Common) -> Result<i64> {
         check: arguments.check,
         prepare: arguments.prepare,
         no_verify: arguments.no_verify,
+        message: arguments.message,
         budget: Budget { max_usd: arguments.max_cost, max_tokens: arguments.max_tokens },
         timeout: arguments.timeout,
         fallback: arguments.fallback,

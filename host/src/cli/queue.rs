@@ -27,7 +27,7 @@ pub fn news(item: &Item) -> String {
 fn caveats(item: &Item) -> Option<String> {
     let denials = item.denials.as_ref().map_or(0, Vec::len);
     let caveats = [
-        item.unverified.then(|| "unverified: no check".to_owned()),
+        item.unverified.then(|| "unverified: no check passed on these very files".to_owned()),
         (denials > 0).then(|| text::counted(denials, "tool call was denied", "tool calls were denied")),
         (!item.warnings.is_empty()).then(|| text::counted(item.warnings.len(), "warning", "warnings")),
     ];

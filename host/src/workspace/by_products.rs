@@ -12,7 +12,7 @@ use std::time::{Duration, SystemTime};
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use serde::{Deserialize, Serialize};
-use walkdir::WalkDir;
+use walkdir::{DirEntry, WalkDir};
 
 use super::Workspace;
 use super::changes::{Change, ChangeKind};
@@ -165,26 +165,40 @@ impl Sorter<'_> {
 
     /// Git shows some files as changed as soon as it has written them, as when their line ends break its own rules.
     fn is_as_checked_out(&self, path: &RepoPath) -> bool {
-        let found = path.under(self.folder).symlink_metadata().ok().filter(|found| !found.is_dir());
-        found.zip(self.known.checked_out_at).is_some_and(|(found, at)| files::changed_at(&found) < at)
+        path.under(self.folder).symlink_metadata().is_ok_and(|found| !found.is_dir() && self.is_from_checkout(&found))
     }
 
     fn is_cache(&self, path: &RepoPath) -> bool {
         self.caches.matched_path_or_any_parents(path.relative(), false).is_ignore()
     }
 
+    fn is_build_output(&self, entry: &DirEntry) -> bool {
+        let relative = entry.path().strip_prefix(self.folder).unwrap_or(entry.path());
+        let is_folder = entry.file_type().is_dir();
+        let matches = |patterns: &Gitignore| patterns.matched_path_or_any_parents(relative, is_folder).is_ignore();
+        matches(&self.caches)
+            || matches(&self.build_outputs)
+            || is_folder && ["CACHEDIR.TAG", "pyvenv.cfg"].iter().any(|tag| entry.path().join(tag).exists())
+    }
+
+    pub fn is_build_folder(&self, entry: &DirEntry) -> bool {
+        entry.file_type().is_dir() && self.is_build_output(entry)
+    }
+
+    pub fn is_from_checkout(&self, found: &Metadata) -> bool {
+        self.known.checked_out_at.is_some_and(|at| files::changed_at(found) < at)
+    }
+
+    /// Whether set-up steps and checks wrote every file in a folder, whatever its name.
+    pub fn is_all_made_by_commands(&self, folder: &Path) -> bool {
+        let entries = WalkDir::new(folder).into_iter().flatten();
+        let mut files = entries.filter(|entry| entry.file_type().is_file() && !is_restless(entry));
+        files.all(|entry| entry.metadata().is_ok_and(|found| self.known.made(&found)))
+    }
+
     /// The first file at or under an ignored path that no command or build can make again.
     pub fn written_under(&self, path: &Path) -> Option<PathBuf> {
-        let is_disposable = |entry: &walkdir::DirEntry| {
-            let relative = entry.path().strip_prefix(self.folder).unwrap_or(entry.path());
-            let is_folder = entry.file_type().is_dir();
-            let matches = |patterns: &Gitignore| patterns.matched_path_or_any_parents(relative, is_folder).is_ignore();
-            let is_in_git_folder = relative.parent().is_some_and(|parent| parent.ends_with(".git"));
-            matches(&self.caches)
-                || matches(&self.build_outputs)
-                || is_folder && ["CACHEDIR.TAG", "pyvenv.cfg"].iter().any(|tag| entry.path().join(tag).exists())
-                || is_in_git_folder && RESTLESS_GIT_FILES.iter().any(|name| entry.file_name() == *name)
-        };
+        let is_disposable = |entry: &DirEntry| self.is_build_output(entry) || is_restless(entry);
         WalkDir::new(path).follow_root_links(false).into_iter().filter_entry(|entry| !is_disposable(entry)).find_map(
             |entry| match entry {
                 Ok(entry) if !entry.file_type().is_file() && !entry.file_type().is_symlink() => None,
@@ -197,6 +211,11 @@ impl Sorter<'_> {
             },
         )
     }
+}
+
+fn is_restless(entry: &DirEntry) -> bool {
+    let is_in_git_folder = entry.path().parent().is_some_and(|parent| parent.ends_with(".git"));
+    is_in_git_folder && RESTLESS_GIT_FILES.iter().any(|name| entry.file_name() == *name)
 }
 
 impl Workspace<'_> {

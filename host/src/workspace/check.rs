@@ -45,7 +45,8 @@ impl Unsettled {
 
 /// What became of a check on one tree.
 pub enum Verdict {
-    Passed,
+    /// With the files that it rewrote on its way, and that are now as it found them.
+    Passed(Vec<RepoPath>),
     Failed(Error),
     /// Somebody else has changed the files, so it says nothing of them.
     Overtaken,
@@ -64,27 +65,30 @@ impl<'r> Workspace<'r> {
         Err(Error::failed(format!("{what} {}", finished.complaint(&self.repository.redactor))))
     }
 
-    pub(super) fn check(&mut self, check: &Check, snapshot: &Snapshot) -> Result<Verdict> {
+    pub(super) fn check(&mut self, check: Option<&Check>, snapshot: &Snapshot) -> Result<Verdict> {
+        let Some(check) = check else { return Ok(Verdict::Passed(Vec::new())) };
         let (index, tree) = (&snapshot.index, &snapshot.tree_on_disk);
         self.hold("checked", tree)?;
         self.state.unsettled_check = Some(Unsettled::of(tree.clone()));
         let (mut result, changed) = self.observe(check, index)?;
         let mut is_overtaken = false;
+        let mut rewritten = Vec::new();
         if !changed.is_empty() {
             let aside = self.set_aside(index, tree, &changed)?;
             let (second_result, changed_again) = self.observe(check, index)?;
-            result = second_result;
+            result = result.and(second_result);
             self.restore(index, &changed_again)?;
             let written: BTreeSet<_> = changed_again.iter().map(|change| &change.path).collect();
             let others: Vec<_> = aside.into_iter().filter(|difference| !written.contains(&difference.path)).collect();
             self.put_back(&others)?;
             is_overtaken = !others.is_empty();
+            rewritten = written.into_iter().cloned().collect();
         }
         self.state.unsettled_check = None;
         self.save()?;
         Ok(match result {
             _ if is_overtaken => Verdict::Overtaken,
-            Ok(()) => Verdict::Passed,
+            Ok(()) => Verdict::Passed(rewritten),
             Err(error) => Verdict::Failed(error),
         })
     }
@@ -131,7 +135,12 @@ impl<'r> Workspace<'r> {
         }
         match result {
             Err(error) if error.kind == Kind::Cancelled => {
-                if changed.is_empty() {
+                // A visit must leave the files as it found them, and no later run will tell whose these are.
+                if self.state.is_visiting {
+                    let modified = changed.iter().filter(|change| change.kind == ChangeKind::Modified);
+                    trash::discard(&self.folder, &modified.map(|change| change.path.relative()).collect::<Vec<_>>())?;
+                    self.restore(index, &changed)?;
+                } else if changed.is_empty() {
                     self.state.unsettled_check.take_if(|unsettled| unsettled.set_aside.is_none());
                 }
                 self.save().and(Err(error))

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::by_products::Maker;
 use super::changes::{ChangeKind, Snapshot};
 use super::check::Verdict;
-use super::git::{Git, listed};
+use super::git::{Git, RepoPath, listed};
 use super::index::Index;
 use super::{Check, Workspace};
 use crate::error::{Context, Error, Result};
@@ -30,6 +30,9 @@ pub struct Passed {
     /// As the hooks left it. There is none if `head` has that very tree.
     message: Option<String>,
     hooks: Option<Hooks>,
+    /// Whether a check passed on these very files, without rewriting any.
+    pub is_verified: bool,
+    pub warnings: Vec<String>,
 }
 
 /// The repository's git hooks.
@@ -65,6 +68,7 @@ impl Workspace<'_> {
     /// `if_unchanged` is the error for a worktree with no work in it, where that is one.
     pub fn verify(&mut self, gate: &Gate, if_unchanged: Option<&str>) -> Result<Passed> {
         self.settle_check(gate.check.as_ref())?;
+        self.note_ignored_work()?;
         let hooks = gate.hooks.then(|| self.hooks()).transpose()?;
         let mut has_passed_pre_commit = false;
         for _ in 0..MAX_ROUNDS {
@@ -74,11 +78,11 @@ impl Workspace<'_> {
             if let Some(message) = if_unchanged.filter(|_| snapshot.differences.is_empty()) {
                 return Err(self.unchanged(message));
             }
-            match gate.check.as_ref().map_or(Ok(Verdict::Passed), |check| self.check(check, &snapshot))? {
-                Verdict::Passed => {}
+            let rewritten = match self.check(gate.check.as_ref(), &snapshot)? {
+                Verdict::Passed(rewritten) => rewritten,
                 Verdict::Failed(error) => return Err(error),
                 Verdict::Overtaken => continue,
-            }
+            };
             // It is shown the whole change, since an agent's own commits may have skipped it.
             if let Some(hooks) = hooks.as_ref().filter(|hooks| hooks.has("pre-commit") && !has_passed_pre_commit) {
                 has_passed_pre_commit = true;
@@ -90,20 +94,37 @@ impl Workspace<'_> {
             if let (Some(hooks), Some(message)) = (&hooks, &mut message) {
                 *message = self.message_after_hooks(hooks, &snapshot.index, message, "message")?;
             }
-            return Ok(Passed { head, tree: snapshot.tree, message, hooks });
+            let is_verified = gate.check.is_some() && rewritten.is_empty();
+            let warnings = self.caveats(&rewritten);
+            return Ok(Passed { head, tree: snapshot.tree, message, hooks, is_verified, warnings });
         }
         Err(Error::failed("the worktree's files kept changing while they were checked"))
     }
 
+    /// How the files on which the check passed differ from the commit.
+    fn caveats(&self, rewritten: &[RepoPath]) -> Vec<String> {
+        let mut caveats = Vec::new();
+        if !rewritten.is_empty() {
+            let files = listed(rewritten);
+            caveats.push(format!(
+                "the check rewrote {files}; the commit lacks those edits, and may not pass without them"
+            ));
+        }
+        if !self.state.ignored_work.is_empty() {
+            caveats.push(format!("git ignores {}, so the commit lacks that", listed(&self.state.ignored_work)));
+        }
+        caveats
+    }
+
     fn unchanged(&self, message: &str) -> Error {
-        match self.ignored_work().unwrap_or_default() {
+        match &self.state.ignored_work {
             files if files.is_empty() => Error::failed(message),
             files => Error::failed(format!("{message}\nIt wrote only what git ignores: {}", listed(files))),
         }
     }
 
     /// Returns the branch's last commit.
-    pub fn commit(&mut self, Passed { head, tree, message, hooks }: Passed) -> Result<String> {
+    pub fn commit(&mut self, Passed { head, tree, message, hooks, .. }: Passed) -> Result<String> {
         let git = self.git();
         let mut tip = head.clone();
         if let Some(message) = &message {

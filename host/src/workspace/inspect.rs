@@ -112,7 +112,10 @@ impl Workspace<'_> {
 
     /// Looks for conflict markers in what `tree` adds to `base`, and for secrets there and in the commits up to `head`.
     pub(super) fn inspect_lines(&self, base: &str, head: &str, tree: &str) -> Result<()> {
-        let (git, redactor) = (self.repository.git(), &self.repository.redactor);
+        self.refuse_included_files(base, head, tree)?;
+        self.learn_included_secrets();
+        let git = self.repository.git();
+        let redactor = &self.repository.redactor;
         let mut marked = BTreeSet::new();
         let mut secrets = BTreeMap::new();
         let mut note_secrets = |place: &str, line: &[u8]| {
@@ -160,14 +163,17 @@ impl Workspace<'_> {
     }
 }
 
-/// Gives each line that a patch adds, with its file, and each line of a commit's message, which is indented.
+/// Gives each line that a patch adds, with its file, each line that names a file, and each line of a commit's message, which is indented.
 fn each_added_line(git: &Git, arguments: &[&str], mut visit: impl FnMut(&str, &[u8])) -> Result<()> {
     let mut lines = Lines::new(usize::MAX);
     let mut file = String::new();
     let mut is_in_header = false;
     git.clone().with_setting("core.quotePath=false").stream(arguments, |bytes| {
         lines.feed(&bytes, |line| match line.unwrap_or_default() {
-            line if line.starts_with(b"diff --git ") => is_in_header = true,
+            line if line.starts_with(b"diff --git ") => {
+                is_in_header = true;
+                visit("a file's name", line);
+            }
             [b'@', b'@', ..] => is_in_header = false,
             [b'+', b'+', b'+', b' ', name @ ..] if is_in_header => {
                 let name = String::from_utf8_lossy(name);

@@ -8,7 +8,7 @@ use super::check::Verdict;
 use super::commit::Hooks;
 use super::git::listed;
 use super::inspect::unfinished_operation;
-use super::{Gate, Repository, Workspace};
+use super::{Check, Gate, Repository, Workspace};
 use crate::error::{Error, Result};
 
 /// What is to move.
@@ -24,8 +24,10 @@ pub struct Merge<'a> {
     pub gate: Gate<'a>,
     /// The commit whose tree has passed that gate already.
     pub passed: &'a str,
-    /// Makes the worktree ready, if the merged tree has to be checked there.
-    pub make_ready: &'a dyn Fn(&mut Workspace) -> Result<()>,
+    /// Makes the worktree, if the merged tree has to be checked there.
+    pub check_out: &'a dyn Fn(&mut Workspace) -> Result<()>,
+    /// Runs the set-up steps that have not succeeded there.
+    pub set_up: &'a dyn Fn(&mut Workspace) -> Result<()>,
 }
 
 impl Repository {
@@ -147,9 +149,12 @@ impl Workspace<'_> {
     /// The commit that the target is to move to, and whether anything of the user's has run meanwhile.
     fn merged_commit(&mut self, merge: &Merge, head: &str, work: &str) -> Result<(String, bool)> {
         let git = self.repository.git();
-        let never_fast_forwards =
-            || Ok::<_, Error>(git.ask(&["config", "merge.ff"])?.is_some_and(|value| value == "false"));
-        let is_fast_forward = git.contains(work, head)? && !never_fast_forwards()?;
+        let fast_forwards = git.ask(&["config", "merge.ff"])?.unwrap_or_default();
+        let is_fast_forward = git.contains(work, head)? && fast_forwards != "false";
+        if fast_forwards == "only" && !is_fast_forward {
+            return Err(Error::failed("git is set to merge.ff=only, and the target has moved on")
+                .hint(format!("rebase onto it in {}", self.folder.display())));
+        }
         let tree = match is_fast_forward {
             true => git.tree_of(work)?,
             false => self.repository.merged_tree(head, work)?.map_err(|paths| {
@@ -170,15 +175,11 @@ impl Workspace<'_> {
         let mut message = merge.gate.message.clone();
         let has_to_visit = check.is_some() || hooks.is_some();
         if has_to_visit {
-            (merge.make_ready)(self)?;
+            (merge.check_out)(self)?;
+            (merge.set_up)(self)?;
+            self.note_ignored_work()?;
             let passed = self.visit(&tree).and_then(|snapshot| {
-                match check.map_or(Ok(Verdict::Passed), |check| self.check(check, &snapshot))? {
-                    Verdict::Passed => {}
-                    Verdict::Failed(error) => {
-                        return Err(Error { message: format!("on the merged tree, {error}"), ..error });
-                    }
-                    Verdict::Overtaken => return Err(Error::failed("the worktree was changed during the check")),
-                }
+                self.check_merged(merge, check, &snapshot)?;
                 hooks.map_or(Ok(message.clone()), |hooks| self.merge_hooks(&hooks, &snapshot, head, &message))
             });
             let returned = self.end_visit();
@@ -187,6 +188,20 @@ impl Workspace<'_> {
         }
         let commit = if is_fast_forward { work.into() } else { self.commit_tree(&tree, &[head, work], &message)? };
         Ok((commit, has_to_visit))
+    }
+
+    fn check_merged(&mut self, merge: &Merge, check: Option<&Check>, snapshot: &Snapshot) -> Result<()> {
+        let mut verdict = self.check(check, snapshot)?;
+        // The target may have changed the dependencies that were installed here.
+        if matches!(verdict, Verdict::Failed(_)) && self.forget_set_up() {
+            (merge.set_up)(self)?;
+            verdict = self.check(check, &self.snapshot()?)?;
+        }
+        match verdict {
+            Verdict::Passed(_) => Ok(()),
+            Verdict::Failed(error) => Err(Error { message: format!("on the merged tree, {error}"), ..error }),
+            Verdict::Overtaken => Err(Error::failed("the worktree was changed during the check")),
+        }
     }
 
     /// Returns the message as they leave it.

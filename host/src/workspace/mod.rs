@@ -12,6 +12,7 @@ mod commit;
 mod diff;
 mod fast_forward;
 mod git;
+mod ignored;
 mod includes;
 mod index;
 mod inspect;
@@ -77,6 +78,9 @@ struct State {
     /// The set-up steps that have succeeded.
     set_up: BTreeSet<String>,
     by_products: ByProducts,
+    includes: includes::Includes,
+    /// Ignored files that were somebody's work when a check began.
+    ignored_work: BTreeSet<String>,
     /// A check whose changes to the files have not been accounted for.
     unsettled_check: Option<check::Unsettled>,
     /// The commits that we made, and that hold nothing but a checked tree.

@@ -17,6 +17,7 @@ impl Workspace<'_> {
         if self.state.is_being_made || !self.folder.exists() {
             warnings = self.check_out(source)?;
         }
+        self.learn_included_secrets();
         self.recover()?;
         if self.state.port.is_none() {
             self.state.port = Some(port::reserve(&self.folder)?);
@@ -105,6 +106,11 @@ impl Workspace<'_> {
 
     pub fn is_set_up(&self, step: &str) -> bool {
         self.state.set_up.contains(step)
+    }
+
+    /// Has the project's own steps run again. Returns whether there are any.
+    pub(super) fn forget_set_up(&mut self) -> bool {
+        self.state.set_up.extract_if(.., |step| !step.starts_with("post-")).count() > 0
     }
 
     /// Runs a step that makes the worktree ready, and remembers its success. What it writes is nobody's work.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::git::{Difference, listed};
 use super::inspect::unfinished_operation;
@@ -27,6 +27,9 @@ impl Workspace<'_> {
             let ignored = self.ignored_work()?;
             if !ignored.is_empty() {
                 return Ok(Some(format!("it has ignored files that no script or check made: {}", listed(ignored))));
+            }
+            if let Some(repository) = self.ignored_repository_with_work()? {
+                return Ok(Some(format!("the ignored repository {repository} has work that no remote holds")));
             }
         }
         self.unshared_submodule_commits()
@@ -59,26 +62,6 @@ impl Workspace<'_> {
         differences.retain(|difference| sorter.is_staged_work(&difference.path, is_new(difference)));
         let paths: BTreeSet<_> = differences.iter().map(|difference| &difference.path).collect();
         Ok((!paths.is_empty()).then(|| format!("there is unmerged work that no commit holds: {}", listed(paths))))
-    }
-
-    /// For each ignored file or folder with something that somebody wrote, one such file.
-    pub(super) fn ignored_work(&self) -> Result<Vec<String>> {
-        let sorter = self.sorter()?;
-        let written = self.ignored_under(&self.folder)?.into_iter().filter_map(|path| sorter.written_under(&path));
-        let written: BTreeSet<_> =
-            written.map(|path| files::with_slashes(path.strip_prefix(&self.folder).unwrap_or(&path))).collect();
-        Ok(written.into_iter().collect())
-    }
-
-    fn ignored_under(&self, folder: &Path) -> Result<Vec<PathBuf>> {
-        let list = ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"];
-        let mut ignored: Vec<_> = self.git_in(folder).paths(&list)?.iter().map(|path| path.under(folder)).collect();
-        for inner in self.submodules_of(folder)?.into_iter().map(|submodule| folder.join(submodule.path)) {
-            if inner.join(".git").exists() {
-                ignored.extend(self.ignored_under(&inner)?);
-            }
-        }
-        Ok(ignored)
     }
 
     /// Gives a ref to each commit of an agent's or a person's that only this workspace leads to, as one that was
@@ -128,6 +111,9 @@ impl Workspace<'_> {
             return Err(Error::failed(format!("its branch is checked out in {}", checkout.folder.display())));
         }
         let kept = if force { Vec::new() } else { self.keep_commits(true)? };
+        if !force && !self.state.is_being_made && self.folder.exists() {
+            self.trash_ignored_files()?;
+        }
         self.delete_worktree()?;
         let refs = [self.branch.clone(), self.held_prefix() + "checked", self.held_prefix() + "aside"];
         let deletions: String = refs.iter().map(|name| format!("delete {name}\n")).collect();

@@ -1,4 +1,4 @@
-//! Where a check's leftovers stay for a while, since a person may have made one of them while it ran.
+//! Where a check's and a build's leftovers stay for a while, since somebody may have written one of them.
 
 use std::fs;
 use std::path::{Path, PathBuf};

@@ -117,3 +117,40 @@ fn a_folder_without_write_permission_is_removed() {
         .args(["autopilot", "clean"]);
     assert_eq!(clean.finish().success(), "cleaned item 1\n");
 }
+
+#[test]
+fn an_ignored_file_stays_the_agents_work_although_the_check_touches_it() {
+    let home = project();
+    home.commit(".gitignore", "local.yml\n");
+    let item = home.build("touch made; echo precious > local.yml", &["--check", "sed -i s/x/y/ local.yml"]);
+    assert_has(&item["warnings"], "git ignores local.yml");
+    home.merge(&item);
+    assert_has(home.clean(&item), "local.yml");
+    home.by_hand(&item, "rm local.yml");
+    assert_has(home.clean(&item), "cleaned");
+}
+
+#[test]
+fn a_clone_among_build_output_is_kept_only_for_work_of_its_own() {
+    let home = project();
+    home.commit(".gitignore", "node_modules/\n");
+    let clone = "date +%N > made; git clone -q ~/work node_modules/lib; cd node_modules/lib";
+    for (work, said) in
+        [("true", "cleaned"), ("echo fix > README", "kept"), ("git commit -q --allow-empty -m fix", "kept")]
+    {
+        let item = home.build(&format!("{clone}; {work}"), &[]);
+        home.merge(&item);
+        assert_has(home.clean(&item), said);
+    }
+}
+
+#[test]
+fn small_files_that_only_look_like_build_output_go_to_the_trash() {
+    let home = project();
+    home.commit(".gitignore", "dist/\nnode_modules/\nnotes\n");
+    let task = "mkdir dist node_modules; touch made dist/by-hand.js node_modules/installed";
+    let item = home.build(task, &["--check", "touch notes"]);
+    home.merge(&item);
+    assert_has(home.clean(&item), "cleaned");
+    assert_eq!(home.sh("cd ~/.local/state/launcher/trash/*; find . -type f | sort"), "./dist/by-hand.js\n./notes");
+}

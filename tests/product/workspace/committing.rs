@@ -32,6 +32,8 @@ fn a_checks_changes_to_tracked_files_are_undone() {
     let item = home.build("echo work > made", &["--check", "date +%N >> made; date +%N >> README; rm gone"]);
     assert_item(&item, "done", "");
     assert_eq!([home.changed_by(&item), home.on_branch(&item, "made")], ["made", "work"]);
+    assert_eq!(item["unverified"], true);
+    assert_has(&item["warnings"], "the check rewrote README, gone, made");
     assert_eq!(home.by_hand(&item, "git status --porcelain"), "");
 }
 
@@ -178,6 +180,7 @@ fn a_change_that_holds_a_secrets_value_is_parked() {
         r"printf '\0%s' $MY_TOKEN > binary",
         "echo $MY_TOKEN > made; git add -A; git commit -qm a; echo fine > made",
         "touch made; git add -A; git commit -qm $MY_TOKEN",
+        "touch $MY_TOKEN",
     ] {
         let item = home.build(task, &[]);
         assert_item(&item, "parked", "secret variable MY_TOKEN");
@@ -238,6 +241,7 @@ fn a_commit_hooks_refusal_is_a_failed_check() {
     assert_item(&home.build("echo DONOTCOMMIT > made", &["--no-verify"]), "done", "");
     home.hook("commit-msg", "grep -q fine \"$1\" || { echo bad subject; exit 1; }");
     assert_item(&home.build("touch made", &[]), "parked", "bad subject");
+    assert_item(&home.build("touch made", &["--message", "fine: make it"]), "done", "");
 }
 
 #[test]
@@ -260,5 +264,31 @@ fn a_done_item_shows_its_denials_and_that_it_had_no_check() {
     home.add("claude", "hi", &[]);
     let item = &home.drain()[0];
     assert!(item["unverified"] == true && item["denials"][0]["summary"] == "npm test", "{item}");
-    assert_has(home.autopilot(&["status"]).success(), "unverified: no check; 1 tool call was denied");
+    assert_has(
+        home.autopilot(&["status"]).success(),
+        "unverified: no check passed on these very files; 1 tool call was denied",
+    );
+}
+
+#[test]
+fn a_check_that_failed_does_not_pass_by_being_run_again() {
+    let item = project().build("touch made", &["--check", "echo checked >> README; ! mkdir ~/failed"]);
+    assert_item(&item, "parked", "code 1");
+}
+
+#[test]
+fn an_included_file_and_its_secrets_reach_no_commit() {
+    let home = project();
+    home.commit(".gitignore", ".env\nlocal.yml\n");
+    home.commit(".worktreeinclude", ".env\nlocal.yml\n");
+    home.write("work/.env", "# Mine\r\nexport DB_PASSWORD=\"a value of the users\" # why\r\nPORT=100000\r\n");
+    home.write("work/local.yml", "private");
+    for (task, reason) in [
+        ("echo .env > .gitignore; git add -A; git commit -qm all", "holds local.yml"),
+        ("echo .env > .gitignore; echo more >> local.yml", "holds local.yml"),
+        ("cp .env .env.example", "secret variable DB_PASSWORD"),
+    ] {
+        assert_item(&home.build(task, &[]), "parked", reason);
+    }
+    assert_eq!(home.changed_by(&home.build("echo 100000 > .gitignore", &[])), ".gitignore");
 }

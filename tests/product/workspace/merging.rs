@@ -120,3 +120,40 @@ fn a_merge_changes_nothing_on_a_full_disk() {
     let finished = command.args(["--map-root-user", "--mount", "sh", "-ec", script]).arg(launcher()).finish().exits(0);
     assert_has(finished.stderr, "nothing was merged");
 }
+
+#[test]
+fn a_merge_that_is_stopped_in_its_check_can_be_made_again() {
+    let home = project();
+    home.sh("mkfifo ../up ../go");
+    let check = "if [ -e other ] && mkdir ~/stopped; then echo checked >> README; echo > ~/up; cat ~/go; fi";
+    let item = home.build("touch made", &["--check", check]);
+    home.commit("other", "");
+    let merging = home.command(&["autopilot", "merge", "1"]).start();
+    home.read("up");
+    merging.signal(Signal::TERM);
+    merging.finish().exits(130);
+    home.merge(&item);
+    assert_has(home.clean(&item), "cleaned");
+}
+
+#[test]
+fn set_up_runs_again_if_the_merged_tree_fails_on_what_was_installed() {
+    let home = project();
+    home.commit("wanted", "1");
+    let item = home.build("touch made", &["--prepare", "cp wanted installed", "--check", "cmp wanted installed"]);
+    home.commit("wanted", "2");
+    home.merge(&item);
+    assert_eq!(home.git(&["ls-files"]).replace('\n', " "), "README made wanted");
+    assert_has(home.clean(&item), "cleaned");
+}
+
+#[test]
+fn only_a_fast_forward_is_made_where_git_is_set_to_that() {
+    let home = project();
+    home.git(&["config", "merge.ff", "only"]);
+    let item = home.build("touch made", &[]);
+    home.commit("other", "");
+    assert_nothing_merged(&home, &item, "merge.ff=only");
+    home.by_hand(&item, "git rebase -q main");
+    home.merge(&item);
+}

@@ -41,9 +41,6 @@ fn ignored_files_that_are_named_are_copied_in_and_are_no_work() {
     assert_eq!(home.changed_by(&item), "made");
     home.merge(&item);
     assert_has(home.clean(&item), "cleaned");
-
-    let item = home.build("echo > .gitignore; git add -A; git commit -qm all", &[]);
-    assert_eq!(home.changed_by(&item), ".gitignore");
 }
 
 #[test]
