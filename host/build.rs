@@ -23,8 +23,6 @@ fn main() {
     if env::var("CARGO_CFG_TARGET_OS").is_ok_and(|os| os == "linux")
         && env::var("CARGO_CFG_TARGET_ENV").is_ok_and(|libc| libc == "gnu")
     {
-        // Relocating the binary at each start takes as long as a whole small program does.
-        println!("cargo::rustc-link-arg-bins=-no-pie");
         // With the unwinder linked in, there is one library less to load.
         println!("cargo::rustc-link-lib=static:-bundle=gcc_eh");
     }
