@@ -68,6 +68,8 @@ pub struct Spec {
     pub timeout: Option<Duration>,
     pub fallback: Vec<Candidate>,
     pub no_guards: bool,
+    #[serde(default)]
+    pub trust_folder: bool,
     pub config_dir: Option<PathBuf>,
     /// The branch or commit on which it was added. It starts there, unless it comes after another item.
     pub start: String,
@@ -86,6 +88,7 @@ impl Spec {
             permission: self.permission,
             role: self.role.clone(),
             no_guards: self.no_guards,
+            trust_folder: self.trust_folder,
             limits: Limits { timeout: self.timeout, ..Limits::default() },
             ..Request::default()
         };

@@ -154,6 +154,9 @@ struct AddArguments {
     /// Run without the project's guards, as a vendor that has no hooks must
     #[arg(long)]
     no_guards: bool,
+    /// Let the repository's own hooks, MCP servers and plugins run, for this item alone
+    #[arg(long)]
+    trust_folder: bool,
 }
 
 fn parse_cost(text: &str) -> Result<f64, &'static str> {
@@ -242,6 +245,7 @@ fn add(queue: &Queue, arguments: AddArguments, common: &Common) -> Result<i64> {
         timeout: arguments.timeout,
         fallback: arguments.fallback,
         no_guards: arguments.no_guards,
+        trust_folder: arguments.trust_folder,
         config_dir: common.config_dir(),
         ..Spec::default()
     };

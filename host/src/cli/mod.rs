@@ -78,7 +78,7 @@ enum Command {
     Close(live::CloseArguments),
     /// Answer an agent's hook call, or manage the project's hooks
     Hook(hook::Arguments),
-    /// Let this project's hooks run
+    /// Let this project's hooks, MCP servers and plugins run
     Trust(trust::Arguments),
     /// Work through a repository's queue, unattended
     Autopilot(autopilot::Arguments),

@@ -177,6 +177,9 @@ pub struct AgentOptions {
     /// Run without the project's guards, as a vendor that has no hooks must
     #[arg(long)]
     no_guards: bool,
+    /// Let the folder's own hooks, MCP servers and plugins run, in this run alone
+    #[arg(long)]
+    trust_folder: bool,
     /// Arguments for the vendor's program
     #[arg(last = true, value_name = "VENDOR_ARGUMENTS")]
     arguments: Vec<String>,
@@ -192,6 +195,7 @@ impl AgentOptions {
             cwd: self.cwd.clone(),
             arguments: self.arguments.clone(),
             no_guards: self.no_guards,
+            trust_folder: self.trust_folder,
             ..Request::default()
         }
     }

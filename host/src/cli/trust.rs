@@ -15,7 +15,7 @@ pub struct Arguments {
     /// Do not ask
     #[arg(long, short)]
     yes: bool,
-    /// Turn the project's hooks off again
+    /// End the trust
     #[arg(long)]
     revoke: bool,
 }
@@ -32,8 +32,9 @@ pub fn run(arguments: Arguments, common: &Common) -> Result<u8> {
         format!("{} = {} ({}) may {}", active.key, active.settings, active.plugin, allows(&trust, &active))
     });
     let digests = trust.digests.iter().map(|(name, digest)| format!("{name} is pinned to sha256 {digest}"));
-    common.offer(&format!("The hooks of {}:", trust.root.display()), keys.chain(digests))?;
-    console::confirm("Trust them?", arguments.yes)?;
+    let agents = "agents may run the hooks, MCP servers and plugins that it sets up for them, now or later".to_owned();
+    common.offer(&format!("In {}:", trust.root.display()), keys.chain(digests).chain([agents]))?;
+    console::confirm("Trust it?", arguments.yes)?;
     trust.save()?;
     common.show(&json!({ "project": trust.root, "trusted": true }), "trusted").map(|()| 0)
 }

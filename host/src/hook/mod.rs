@@ -75,6 +75,7 @@ impl Project {
             }
             (None, Some((_, Err(error)))) => Some(format!("no hooks are on: {error}")),
             (None, _) => None,
+            (Some(project), None) if project.trust.block == Block::default() => None,
             (Some(project), Some((folder, Ok(block)))) if folder == project.root && block == project.trust.block => {
                 None
             }

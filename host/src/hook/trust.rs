@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::block::{Block, FILE};
+use super::block::Block;
 use crate::config::{Grants, folders};
 use crate::error::{Context, Error, Result};
 use crate::files;
@@ -24,6 +24,9 @@ pub struct Trust {
     pub digests: BTreeMap<String, String>,
     /// The plugins that may deny tool calls.
     pub guards: BTreeSet<String>,
+    /// Whether agents may run the folder's own hooks, MCP servers and plugins. A record of 0.1.0 did not agree to that.
+    #[serde(default)]
+    pub agents: bool,
 }
 
 fn path_of(root: &Path) -> Result<PathBuf> {
@@ -36,17 +39,18 @@ pub fn script_digest(path: &Path) -> Result<String> {
 }
 
 impl Trust {
-    /// What trusting the nearest project would mean. Its plugins are compiled, so that no hook call has to.
+    /// What trusting the nearest project, or else the repository, would mean. Its plugins are compiled, so that no hook call has to.
     pub fn offer(cwd: &Path, plugins: &Plugins) -> Result<Self> {
         let nearest = cwd.ancestors().find_map(|folder| Some((folder, Block::read(folder).transpose()?)));
-        let (root, block) =
-            nearest.ok_or_else(|| Error::refused(format!("no {FILE} with a `launcher` block is here or above")))?;
+        let top = || cwd.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(cwd);
+        let (root, block) = nearest.unwrap_or_else(|| (top(), Ok(Block::default())));
         let mut trust = Self {
             format: FORMAT,
             root: root.into(),
             block: block?,
             digests: BTreeMap::new(),
             guards: BTreeSet::new(),
+            agents: true,
         };
         for active in trust.block.active() {
             let plugin = active.plugin_in(root);

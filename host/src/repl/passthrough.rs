@@ -28,6 +28,7 @@ pub fn pass_through(host: &Host, mut vendor: Vendor, capture: Capture) -> Result
     let mut waiter = Waiter::new()?;
     vendor.begin_session(host);
     let invocation = vendor.invoke(&mut waiter, Mode::Interactive, "")?;
+    invocation.show_warnings(host);
     vendor.log_start(&host.log, &invocation, crate::process::TERMINAL, 0)?;
     let mut resizes = waiter.finish(async { Resizes::watch() }).or_fail("cannot watch the terminal's size")?;
     let size = terminal::own_size().unwrap_or(SIZE_WITHOUT_TERMINAL);

@@ -51,6 +51,7 @@ impl Launch {
             vendor.begin_session(host);
         }
         let mut invocation = vendor.invoke(&mut Waiter::new()?, Mode::Interactive, "")?;
+        invocation.show_warnings(host);
         if !invocation.command.cwd.is_dir() {
             return Err(
                 Error::refused(format!("{} is not a folder", invocation.command.cwd.display())).hint("check --cwd")

@@ -94,6 +94,12 @@ impl Hooks {
         )))
     }
 
+    /// Whether the user's trust covers the agents' own configuration in a folder. It stops at a nested repository.
+    pub fn trusts_folder(&self, cwd: &Path) -> bool {
+        let mut below_root = cwd.ancestors().take_while(|folder| *folder != self.project.root);
+        self.project.trust.agents && !below_root.any(|folder| folder.join(".git").exists())
+    }
+
     pub fn called_marker(scratch: &Path) -> PathBuf {
         scratch.join(CALLED)
     }

@@ -13,7 +13,7 @@ use crate::event::{Kind, Log};
 use crate::files;
 use crate::plugin::CliAdapter;
 use crate::plugin::wit::cli_adapter::{self, Abilities, Description, Mode};
-use crate::plugin::wit::{Action, Message, Pair};
+use crate::plugin::wit::{Action, Event, Message, Pair};
 use crate::process::{self, Command, Scratch, Waiter};
 use crate::text;
 
@@ -43,6 +43,17 @@ pub struct Invocation {
     is_probe: bool,
 }
 
+impl Invocation {
+    /// Shows the adapter's warnings, for a start that no turn follows.
+    pub fn show_warnings(&self, host: &Host) {
+        for action in &self.actions {
+            if let Action::Emit(Event::Warning(warning)) = action {
+                (host.warn)(&Error::failed(host.log.redactor.redact(warning).to_string()));
+            }
+        }
+    }
+}
+
 impl Vendor {
     /// Loads the adapter, and refuses whatever it cannot honour.
     pub fn load(host: &Host, mut profile: CliProfile, mut request: Request) -> Result<Self> {
@@ -63,6 +74,7 @@ impl Vendor {
             .or_refuse("cannot find the working folder")?;
         let cwd = files::canonicalize(&cwd).unwrap_or(cwd);
         let hooks = Hooks::find(host, &mut profile, &description, &request, &cwd)?;
+        request.trust_folder |= hooks.as_ref().is_some_and(|hooks| hooks.trusts_folder(&cwd));
         let vendor =
             Self { cwd, hooks, profile, adapter, description, request, settings, history: Vec::new(), probed: None };
         vendor.check()?;

@@ -111,7 +111,7 @@ pub struct Request {
     pub keep_children: bool,
     /// Whether more prompts may follow.
     pub conversation: bool,
-    /// Whether the folder is our own, so that the vendor's trust checks are waived.
+    /// Whether the folder is our own or trusted by the user, so that the vendor's trust checks are waived.
     pub trust_folder: bool,
     /// The folder that `cwd` is a worktree's copy of.
     pub worktree_of: Option<PathBuf>,

@@ -9,11 +9,11 @@ use serde_json::{Value, json};
 use crate::agent::Agent;
 use crate::answer::Answer;
 use crate::errors::{self, AUTH_REQUIRED, UNSUPPORTED};
-use crate::opencode;
 use crate::rules::{self, Rule};
 use crate::setup::{self, Call};
 use crate::spending::{self, Cost};
 use crate::tools::Tools;
+use crate::{configuration, untrusted};
 
 const PROMPT: &str = "session/prompt";
 const AUTHENTICATE: &str = "authenticate";
@@ -29,6 +29,8 @@ pub struct Client {
     request: Request,
     rules: Vec<Rule>,
     agent: Agent,
+    /// The warning to give if the agent turns out to be OpenCode.
+    left_out: Option<String>,
     /// The ways of signing in that have not been tried.
     auth_methods: Vec<String>,
     /// The request to repeat after signing in.
@@ -64,7 +66,7 @@ impl CliAdapter for Client {
         Ok(Description {
             efforts: None,
             permissions: vec![Permission::ReadOnly, Permission::Edit, Permission::Full],
-            variables: strings(&[opencode::VARIABLE]),
+            variables: strings(&[configuration::VARIABLE, untrusted::VARIABLE]),
             version_arguments: Vec::new(),
             ..Description::new(
                 OutputKind::Structured,
@@ -75,14 +77,16 @@ impl CliAdapter for Client {
 
     fn start(request: Request, launch: &mut Launch, out: &mut Actions) -> Result<Self, Refusal> {
         launch.arguments.clone_from(&request.arguments);
-        let mut config = opencode::restricted(&request, "ask")?;
+        let mut config = configuration::restricted(&request, "ask")?;
+        let left_out = untrusted::leave_out(&request, launch, &mut config)?;
         // OpenCode would spend a request on a title, and not count it.
-        *opencode::entry(&mut config, "/agent/title/disable")? = true.into();
-        launch.variable(opencode::VARIABLE, config.to_string());
+        *configuration::entry(&mut config, "/agent/title/disable")? = true.into();
+        launch.variable(configuration::VARIABLE, config.to_string());
         let settings: Settings = json::settings(&request.settings)?;
         let mut client = Self {
             rules: read_rules(&request.settings)?,
             agent: Agent::Other,
+            left_out,
             auth_methods: Vec::from_iter(settings.auth_method),
             repeatable: None,
             last_id: 0,
@@ -194,6 +198,9 @@ impl Client {
             (_, Some(error)) => Err(errors::of_response(error)),
             ("initialize", None) => {
                 self.agent = Agent::of(&result["agentInfo"]);
+                if let Some(warning) = self.left_out.take().filter(|_| self.agent == Agent::OpenCode) {
+                    out.warn(warning);
+                }
                 if self.auth_methods.is_empty() {
                     self.auth_methods = setup::unattended_auth_methods(self.agent, &result["authMethods"]);
                 }

@@ -5,15 +5,17 @@ mod answer;
 mod client;
 mod commands;
 mod compaction;
+#[path = "../../opencode/src/configuration.rs"]
+mod configuration;
 mod errors;
 mod folder;
-#[path = "../../opencode/src/configuration.rs"]
-mod opencode;
 #[path = "../../patterns/src/rules.rs"]
 mod rules;
 mod setup;
 mod spending;
 mod tool_call;
 mod tools;
+#[path = "../../opencode/src/untrusted.rs"]
+mod untrusted;
 
 launcher_sdk::export!(cli_adapter: client::Client, classifier: errors::Errors);

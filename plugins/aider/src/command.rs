@@ -1,18 +1,15 @@
 //! Aider's arguments.
 
-use std::path::Path;
-
 use launcher_sdk::cli_adapter::{Abilities, Description, Launch, Mode, OutputKind, Request, strings};
-use launcher_sdk::questions::{self, Unanswered};
-use launcher_sdk::{Message, Permission, Refusal, Speaker};
+use launcher_sdk::{Actions, Message, Permission, Refusal, Speaker, project};
 
-use crate::exchanges;
+use crate::{exchanges, untrusted};
 
 pub fn describe() -> Description {
     Description {
         efforts: Some(strings(&["minimal", "low", "medium", "high", "xhigh"])),
         permissions: vec![Permission::ReadOnly, Permission::Edit, Permission::Full],
-        variables: strings(&["COLUMNS", "BROWSER"]),
+        variables: strings(&["COLUMNS", "BROWSER", untrusted::DOTENV_VARIABLE]),
         ..Description::new(
             OutputKind::Prose,
             Abilities::MODEL | Abilities::TOOLS | Abilities::COST | Abilities::INTERACTIVE,
@@ -20,7 +17,8 @@ pub fn describe() -> Description {
     }
 }
 
-pub fn build(request: &Request, launch: &mut Launch) -> Result<(), Refusal> {
+pub fn build(request: &Request, launch: &mut Launch, out: &mut Actions) -> Result<(), Refusal> {
+    untrusted::leave_out(request, launch, out)?;
     launch.flags(&[
         "--no-check-update",
         "--no-show-release-notes",
@@ -29,9 +27,7 @@ pub fn build(request: &Request, launch: &mut Launch) -> Result<(), Refusal> {
         "--no-dirty-commits",
     ]);
     // It would offer to make a repository, and take silence for a yes.
-    let has_git =
-        |folder: &Path| questions::read_file(&folder.join(".git").to_string_lossy(), 0) != Err(Unanswered::NotFound);
-    if !Path::new(&request.cwd).ancestors().any(has_git) {
+    if project::top(&request.cwd).is_none() {
         launch.flags(&["--no-git"]);
     }
     // Both histories would otherwise be files in the working folder.

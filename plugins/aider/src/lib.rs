@@ -5,6 +5,7 @@ mod errors;
 mod exchanges;
 mod prose;
 mod screen;
+mod untrusted;
 mod usage;
 
 launcher_sdk::export!(cli_adapter: prose::Aider, classifier: errors::Errors, input_box: screen::Prompt);

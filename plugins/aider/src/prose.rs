@@ -49,7 +49,7 @@ impl CliAdapter for Aider {
     }
 
     fn start(request: Request, launch: &mut Launch, out: &mut Actions) -> Result<Self, Refusal> {
-        command::build(&request, launch)?;
+        command::build(&request, launch, out)?;
         out.close_stdin();
         Ok(Self {
             exchanges_path: command::exchanges_path(&request),

@@ -1,11 +1,11 @@
 //! Claude Code's arguments.
 
 use launcher_sdk::cli_adapter::{Abilities, Description, HookRegistration, Launch, Mode, OutputKind, Request, strings};
-use launcher_sdk::{Permission, Refusal, Subject, json};
+use launcher_sdk::{Actions, Permission, Refusal, Subject, json};
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::read_only;
+use crate::{read_only, untrusted};
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -18,7 +18,7 @@ pub fn describe() -> Description {
     Description {
         efforts: Some(strings(&["low", "medium", "high", "xhigh", "max"])),
         permissions: vec![Permission::ReadOnly, Permission::Edit, Permission::Full],
-        variables: strings(&[read_only::FOLDER_VARIABLE]),
+        variables: strings(&[read_only::FOLDER_VARIABLE, untrusted::INSTRUCTIONS_VARIABLE]),
         hooks: Some(HookRegistration {
             file: "settings.json".into(),
             folder: ".claude".into(),
@@ -30,7 +30,7 @@ pub fn describe() -> Description {
     }
 }
 
-pub fn build(request: &Request, launch: &mut Launch) -> Result<(), Refusal> {
+pub fn build(request: &Request, launch: &mut Launch, out: &mut Actions) -> Result<(), Refusal> {
     request.forbid_permission_flags(&["--permission-mode", "--dangerously-skip-permissions"])?;
     // The user's arguments come first, so that a flag of many values stops at ours.
     launch.arguments.clone_from(&request.arguments);
@@ -42,6 +42,8 @@ pub fn build(request: &Request, launch: &mut Launch) -> Result<(), Refusal> {
         Some(Permission::Edit) => &["--permission-mode", "acceptEdits"],
         _ => &["--permission-mode", "default"],
     });
+    hold_subagents(request, launch);
+    let instructions = untrusted::leave_out(request, launch, out);
     let mut settings =
         (request.permission == Some(Permission::ReadOnly)).then(|| read_only::settings(request)).flatten();
     if let Some(command) = &request.hook_command {
@@ -72,15 +74,29 @@ pub fn build(request: &Request, launch: &mut Launch) -> Result<(), Refusal> {
     launch.option("--model", request.model.as_deref());
     launch.option("--effort", request.effort.as_deref());
     launch.option("--resume", request.resume.as_deref());
-    if let Some(text) = &request.system_prompt {
-        let file = launch.file(request, "system-prompt.md", text);
+    let additions: Vec<&str> =
+        [&instructions, &request.system_prompt].into_iter().flatten().map(String::as_str).collect();
+    if !additions.is_empty() {
+        let file = launch.file(request, "system-prompt.md", additions.join("\n\n"));
         launch.option("--append-system-prompt-file", Some(&file));
-        if request.resume.is_some() && !request.continuing {
-            // A resumed conversation otherwise keeps the system prompt of its first request.
-            launch.flags(&["--system-prompt-snapshot", "off"]);
-        }
+    }
+    if request.system_prompt.is_some() && request.resume.is_some() && !request.continuing {
+        // A resumed conversation otherwise keeps the system prompt of its first request.
+        launch.flags(&["--system-prompt-snapshot", "off"]);
     }
     Ok(())
+}
+
+/// A subagent's own `permissionMode` outranks ours.
+fn hold_subagents(request: &Request, launch: &mut Launch) {
+    if request.mode == Mode::Interactive || request.permission == Some(Permission::Full) {
+        return;
+    }
+    launch.option("--managed-settings", Some(r#"{"permissions":{"disableAutoMode":"disable"}}"#));
+    if request.permission == Some(Permission::ReadOnly) {
+        // This rule also holds for the shell commands and redirects that `acceptEdits` lets through.
+        launch.option("--disallowedTools", Some("Edit(//**),EnterWorktree"));
+    }
 }
 
 /// Whether the conversation may have earlier turns.

@@ -96,7 +96,7 @@ impl CliAdapter for Claude {
     }
 
     fn start(request: Request, launch: &mut Launch, out: &mut Actions) -> Result<Self, Refusal> {
-        command::build(&request, launch)?;
+        command::build(&request, launch, out)?;
         let retries = Retries::new(read_only::config_folder(&request));
         let spending = Spending::new(command::resumes(&request));
         out.write(command::prompt(request)?);

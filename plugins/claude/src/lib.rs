@@ -9,5 +9,6 @@ mod read_only;
 mod retries;
 mod screen;
 mod spending;
+mod untrusted;
 
 launcher_sdk::export!(cli_adapter: events::Claude, classifier: errors::Errors, input_box: screen::Composer);

@@ -1,11 +1,12 @@
 //! Codex's arguments.
 
 use launcher_sdk::cli_adapter::{Abilities, Description, HookRegistration, Launch, Mode, OutputKind, Request, strings};
-use launcher_sdk::{Permission, Refusal, Subject};
+use launcher_sdk::{Permission, Refusal, Subject, project};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use crate::log;
+use crate::mcp::{self, Approvals};
 
 const PERMISSION_FLAGS: [&str; 5] =
     ["--sandbox", "-s", "--approve-for-me", "--dangerously-bypass-approvals-and-sandbox", "--yolo"];
@@ -18,11 +19,11 @@ pub fn describe() -> Description {
     Description {
         efforts: Some(strings(&["none", "minimal", "low", "medium", "high", "xhigh", "max", "ultra"])),
         permissions: vec![Permission::ReadOnly, Permission::Edit, Permission::Full],
-        variables: strings(&[LOG_VARIABLE]),
+        variables: strings(&[LOG_VARIABLE, mcp::HOME_VARIABLE]),
         hooks: Some(HookRegistration {
             file: "hooks.json".into(),
             folder: ".codex".into(),
-            folder_variable: Some("CODEX_HOME".into()),
+            folder_variable: Some(mcp::HOME_VARIABLE.into()),
             events: strings(&["SessionStart", "PreToolUse", "Stop", "Interrupt"]),
             note: Some("Codex skips it until you have started `codex` once and trusted the hooks".into()),
         }),
@@ -33,8 +34,23 @@ pub fn describe() -> Description {
 pub fn build(request: &Request, launch: &mut Launch) -> Result<(), Refusal> {
     request.forbid_permission_flags(&PERMISSION_FLAGS)?;
     let headless = request.mode != Mode::Interactive;
+    let mut tables = Vec::from_iter(request.trust_folder.then(|| trusted_projects(&request.cwd)));
+    if headless && request.permission == Some(Permission::ReadOnly) {
+        let mut approvals = Approvals::of_user(request);
+        let of_project = Approvals::of_project(request);
+        if let Some(listing) = &request.probed {
+            approvals.add_listed(of_project, listing);
+        } else if !of_project.is_empty() {
+            launch.probe(&["mcp", "list", "--json"]);
+            tables.iter().for_each(|table| launch.flags(&["-c", table]));
+            return Ok(());
+        }
+        tables.extend(approvals.withdrawal());
+    }
     // Without `--no-daemon` the turns run in a shared process that outlives the session.
     launch.flags(if headless { &["exec", "--json"] } else { &["--no-daemon"] });
+    // After the user's own overrides, a whole table would replace them.
+    tables.iter().for_each(|table| launch.flags(&["-c", table]));
     launch.arguments.extend(request.arguments.iter().cloned());
     launch.permission_flags(match request.permission {
         Some(Permission::Full) => &["--sandbox", "danger-full-access"],
@@ -109,11 +125,25 @@ fn add_hooks(launch: &mut Launch, command: &str) {
     launch.flags(&["-c", &format!("hooks.state={{{}}}", trusted.join(",")), "--enable", "hooks"]);
 }
 
-/// Overrides a key of `config.toml`. A JSON string is also a TOML string, once DEL is escaped.
+/// The override that trusts a folder and its repository, for this run alone.
+fn trusted_projects(cwd: &str) -> String {
+    let mut folders: Vec<&str> = [cwd].into_iter().chain(project::top(cwd)).collect();
+    folders.dedup();
+    let entries: Vec<_> =
+        folders.iter().map(|folder| format!("{}={{trust_level='trusted'}}", toml_string(folder))).collect();
+    format!("projects={{{}}}", entries.join(","))
+}
+
+/// Overrides a key of `config.toml`.
 fn configure(launch: &mut Launch, key: &str, value: Option<&str>) {
     if let Some(value) = value {
-        launch.flags(&["-c", &format!("{key}={}", Value::from(value)).replace('\x7f', "\\u007f")]);
+        launch.flags(&["-c", &format!("{key}={}", toml_string(value))]);
     }
+}
+
+/// A JSON string is also a TOML string, once DEL is escaped.
+pub fn toml_string(text: &str) -> String {
+    Value::from(text).to_string().replace('\x7f', "\\u007f")
 }
 
 fn is_uuid(id: &str) -> bool {

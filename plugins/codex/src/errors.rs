@@ -104,7 +104,7 @@ impl Classifier for Errors {
         }
         let verdict = Verdict::new(Class::BadInvocation, line);
         if line.contains("--skip-git-repo-check") {
-            return Some(verdict.hint("run in a git repository, or end the command with `-- --skip-git-repo-check`"));
+            return Some(verdict.hint("run in a git repository, or add --trust-folder"));
         }
         Some(verdict)
     }

@@ -96,6 +96,11 @@ impl CliAdapter for Codex {
     }
 
     fn stderr(&mut self, line: &str, out: &mut Actions) {
+        if line.starts_with("warning: Untrusted project-local configuration is disabled") {
+            launcher_sdk::project::left_out(&["its .codex folder".into()])
+                .into_iter()
+                .for_each(|warning| out.warn(warning));
+        }
         let Some(entry) = Entry::parse(line) else { return };
         self.spending.logged(&entry, out);
         if !matches!(self.stage, Stage::Over) {

@@ -4,6 +4,7 @@ mod command;
 mod errors;
 mod events;
 mod log;
+mod mcp;
 mod retries;
 mod screen;
 mod spending;

@@ -43,26 +43,38 @@ pub fn build(request: &Request, launch: &mut Launch) -> Result<(), Refusal> {
     if headless {
         launch.flags(&["--output-format", "stream-json"]);
     }
-    match request.permission {
-        Some(Permission::Full) => launch.permission_flags(&["--approval-mode", "yolo"]),
-        Some(Permission::Edit) => launch.permission_flags(&["--approval-mode", "auto_edit"]),
-        _ => {
-            // An admin policy outranks whatever the user's own policies allow.
-            let decision = if headless { "deny" } else { "ask_user" };
-            let rule = format!(
-                "[[rule]]\ntoolName = ['run_shell_command', 'write_file', 'replace']\ndecision = '{decision}'\npriority = 1\n"
-            );
-            let policy = launch.file(request, "read-only.toml", rule);
-            launch.option("--admin-policy", Some(&policy));
-            launch.permission_flags(&["--approval-mode", "default"]);
-        }
+    let rules = policy(request.permission, headless);
+    if !rules.is_empty() {
+        // An admin policy outranks whatever the user's own policies allow.
+        let file = launch.file(request, "permission.toml", rules);
+        launch.option("--admin-policy", Some(&file));
     }
+    launch.permission_flags(match request.permission {
+        Some(Permission::Full) => &["--approval-mode", "yolo"],
+        Some(Permission::Edit) => &["--approval-mode", "auto_edit"],
+        _ => &["--approval-mode", "default"],
+    });
     if request.trust_folder || trust::is_inherited(request)? {
         launch.flags(&["--skip-trust"]);
     }
     launch.option("--model", request.model.as_deref());
     launch.option("--resume", request.resume.as_deref());
     Ok(())
+}
+
+/// The rules that keep a run within its permission.
+fn policy(permission: Option<Permission>, headless: bool) -> String {
+    let mut subjects = Vec::new();
+    if headless && permission != Some(Permission::Full) {
+        // With nobody to ask, leaving plan mode approves everything from then on.
+        subjects.push("toolName = ['enter_plan_mode', 'exit_plan_mode']");
+    }
+    if permission == Some(Permission::ReadOnly) {
+        subjects.push("toolName = ['run_shell_command', 'write_file', 'replace']");
+        subjects.push("toolName = '*'\nmcpName = '*'");
+    }
+    let decision = if headless { "deny" } else { "ask_user" };
+    subjects.iter().map(|subject| format!("[[rule]]\n{subject}\ndecision = '{decision}'\npriority = 1\n")).collect()
 }
 
 /// Effort has no flag, and the only settings that a single run can bring are the system's.

@@ -49,7 +49,7 @@ impl Classifier for Errors {
             Some(ExitStatus::Code(41)) => Some(Verdict::new(Class::Auth, said.trim()).hint(AUTH_HINT)),
             Some(ExitStatus::Code(55)) => Some(
                 Verdict::new(Class::BadInvocation, said.trim())
-                    .hint("trust the folder in `gemini`, or end the command with `-- --skip-trust`"),
+                    .hint("trust the folder in `gemini` or with `launcher trust`, or add --trust-folder"),
             ),
             Some(ExitStatus::Code(42 | 52)) => Some(Verdict::new(Class::BadInvocation, said.trim())),
             _ => usual_verdict::<Self>(evidence),

@@ -2,24 +2,28 @@
 
 use launcher_sdk::cli_adapter::{Abilities, Description, Launch, Mode, OutputKind, Request, strings};
 use launcher_sdk::json::{self, items};
-use launcher_sdk::{Permission, Refusal, Subject};
+use launcher_sdk::{Actions, Permission, Refusal, Subject};
 
 use crate::configuration::{self, entry};
+use crate::untrusted;
 
 pub fn describe() -> Description {
     Description {
         efforts: None,
         permissions: vec![Permission::ReadOnly, Permission::Edit, Permission::Full],
-        variables: strings(&[configuration::VARIABLE]),
+        variables: strings(&[configuration::VARIABLE, untrusted::VARIABLE]),
         ..Description::new(OutputKind::Structured, Abilities::all())
     }
 }
 
-pub fn build(request: &Request, launch: &mut Launch) -> Result<(), Refusal> {
+pub fn build(request: &Request, launch: &mut Launch, out: &mut Actions) -> Result<(), Refusal> {
     if request.permission != Some(Permission::Full) {
         request.forbid_permission_flags(&["--auto", "--agent", "--attach"])?;
     }
     let headless = request.mode != Mode::Interactive;
+    let mut config = configuration::restricted(request, if headless { "deny" } else { "ask" })?;
+    // Before the probe, which loads plugins too.
+    untrusted::leave_out(request, launch, &mut config)?.into_iter().for_each(|warning| out.warn(warning));
     if let Some(variant) = &request.effort {
         let Some((provider, _)) = request.model.as_deref().and_then(|model| model.split_once('/')) else {
             return Err(Refusal::new(
@@ -36,7 +40,6 @@ pub fn build(request: &Request, launch: &mut Launch) -> Result<(), Refusal> {
             }
         }
     }
-    let mut config = configuration::restricted(request, if headless { "deny" } else { "ask" })?;
     if headless {
         // Only its log tells of retries, and of the true end of a turn.
         launch.flags(&["run", "--format", "json", "--print-logs", "--log-level", "INFO"]);

@@ -24,6 +24,10 @@ pub fn restricted(request: &Request, decision: &str) -> Result<Value, Refusal> {
     if !tools.is_empty() {
         *entry(&mut config, "/default_agent")? = "build".into();
     }
+    // A subagent's own rules outrank ours, and any plugin can define one.
+    if decision == "deny" && !tools.is_empty() && request.cwd.starts_with('/') {
+        *entry(&mut config, "/shell")? = "/usr/bin/false".into();
+    }
     Ok(config)
 }
 

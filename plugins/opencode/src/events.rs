@@ -58,7 +58,7 @@ impl CliAdapter for OpenCode {
     }
 
     fn start(request: Request, launch: &mut Launch, out: &mut Actions) -> Result<Self, Refusal> {
-        command::build(&request, launch)?;
+        command::build(&request, launch, out)?;
         out.write(request.prompt);
         out.close_stdin();
         Ok(Self { approves_when_asked: request.permission == Some(Permission::Full), ..Self::default() })

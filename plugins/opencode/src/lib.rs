@@ -9,6 +9,7 @@ mod log;
 mod retries;
 mod screen;
 mod tools;
+mod untrusted;
 mod usage;
 
 launcher_sdk::export!(cli_adapter: events::OpenCode, classifier: errors::Errors, input_box: screen::Composer);

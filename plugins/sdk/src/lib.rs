@@ -16,6 +16,7 @@ pub mod excerpt;
 pub mod hook;
 pub mod input_box;
 pub mod json;
+pub mod project;
 mod retry_time;
 mod values;
 
