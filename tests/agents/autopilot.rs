@@ -27,3 +27,22 @@ fn a_worktree_has_its_repositorys_trust_and_no_more() {
     }
     assert_eq!(rig.stub.requests().len(), 0);
 }
+
+for_vendors!(an_agent_that_only_talks_has_changed_nothing: aider, opencode);
+fn an_agent_that_only_talks_has_changed_nothing(rig: Rig) {
+    rig.home.commit("code.py", "def main():\n    pass\n");
+    rig.home.add(rig.vendor, "hi", &[]);
+    assert_item(&rig.home.drain()[0], "parked", "changed nothing");
+    assert_has(rig.home.autopilot(&["clean", "1"]).success(), "cleaned");
+}
+
+for_vendors!(a_set_up_script_locks_out_no_vendor: gemini, opencode);
+fn a_set_up_script_locks_out_no_vendor(rig: Rig) {
+    rig.home.executable("work/set-up", "#!/bin/sh\ntouch installed\n");
+    rig.home.commit("harness.config.json", r#"{"launcher": {"postCheckoutScript": "set-up"}}"#);
+    rig.home.run(&["trust", "--yes"]).success();
+    let id = rig.home.add(rig.vendor, "stub:write", &["--check", "test -e installed"]);
+    assert_item(&rig.home.drain()[0], "done", "");
+    rig.home.autopilot(&["merge", &id]).success();
+    assert_eq!(rig.home.git(&["diff", "--name-only", "HEAD~"]), "made-by-tool.txt");
+}

@@ -257,3 +257,12 @@ fn a_gateways_own_usage_and_cost_are_read() {
     assert_eq!(groq["usage"]["output_tokens"], 4);
     assert_eq!(ask("openai", data(json!({ "choices": ending, "usage": usage })))["cost_usd"], 0.25);
 }
+
+#[test]
+fn a_character_that_is_cut_between_two_events_is_whole() {
+    for provider in PROVIDERS {
+        let body = say(provider, "a FIRST") + &say(provider, r"SECOND \ud83d") + &end(provider);
+        let result = ask(provider, body.replace("FIRST", r"\ud83d").replace("SECOND", r"\uDE00"));
+        assert_eq!(result["text"], r"a 😀 \ud83d", "{provider}");
+    }
+}

@@ -20,6 +20,7 @@ mod authors;
 mod autopilot;
 #[cfg(unix)]
 mod claude_codex;
+#[cfg(unix)]
 mod clocks;
 #[cfg(unix)]
 mod config;

@@ -350,7 +350,9 @@ impl<'r, 'h> Record<'r, 'h> {
             return Err(Stop::RetriedTooLong(self.retry_limit()));
         }
         self.clocks.excuse_silence(delay);
-        self.show_retry(failing.attempts, &error);
+        if error.code.as_deref() != Some("still_waiting") {
+            self.show_retry(self.outcome.retries + 1, &error);
+        }
         Ok(())
     }
 

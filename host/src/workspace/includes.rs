@@ -27,9 +27,10 @@ pub struct Includes {
 impl Workspace<'_> {
     pub(super) fn copy_includes(&mut self, source: &Path) -> Result<()> {
         let Some(patterns) = files::text_at(&source.join(FILE), MAX_FILE_BYTES)? else { return Ok(()) };
-        // Git reads only UTF-8.
+        // Git reads only UTF-8, and ends a line only at a line feed.
         let decoded = self.own_folder().join("includes");
-        fs::write(&decoded, patterns).or_fail(format_args!("cannot write {}", decoded.display()))?;
+        fs::write(&decoded, patterns.replace('\r', "\n"))
+            .or_fail(format_args!("cannot write {}", decoded.display()))?;
         let git = self.git_in(source);
         let from = format!("--exclude-from={}", decoded.display());
         let named = git.paths(&["ls-files", "-z", "--others", "--ignored", &from])?;
@@ -54,7 +55,7 @@ impl Workspace<'_> {
     pub(super) fn learn_included_secrets(&self) {
         for file in &self.state.includes.env_files {
             let text = files::text_at(file, MAX_FILE_BYTES).ok().flatten().unwrap_or_default();
-            for (name, value) in text.lines().filter_map(assignment) {
+            for (name, value) in text.split(['\r', '\n']).filter_map(assignment) {
                 self.repository.redactor.learn_variable(name, value);
             }
         }

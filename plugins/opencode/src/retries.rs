@@ -40,8 +40,11 @@ impl Retries {
 
     pub fn wake(&mut self, out: &mut Actions) {
         let Some(attempt) = &mut self.failed else { return };
-        let prefix = if attempt.reported { "still waiting after: " } else { "" };
-        out.emit(Event::Retry(VendorError::new(format!("{prefix}{}", attempt.cause))));
+        out.emit(Event::Retry(if attempt.reported {
+            VendorError::coded(VendorError::STILL_WAITING, format!("still waiting after: {}", attempt.cause))
+        } else {
+            VendorError::new(&attempt.cause)
+        }));
         attempt.reported = true;
         out.wake_after(STILL_WAITING_MS);
     }

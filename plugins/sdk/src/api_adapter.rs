@@ -12,6 +12,7 @@ pub use crate::api_replies::{Ending, parse_event, pass_over};
 use crate::bindings::api_adapter::interface::{Guest, Input};
 pub use crate::bindings::api_adapter::interface::{Post, Request};
 use crate::streams::{Sse, SseEvent, TooLong};
+use crate::surrogates::SplitPairs;
 use crate::{Action, Actions, MAX_EVENT_BYTES, Pair, Refusal, VendorError, excerpt, json};
 
 /// Enough of an error page to tell what sent it.
@@ -82,6 +83,7 @@ struct Response<T> {
     body: Option<Vec<u8>>,
     /// What is wrong with the body so far, if it should prove to be a stream.
     stray: Option<VendorError>,
+    split_pairs: SplitPairs,
 }
 
 thread_local!(static RUNNING: RefCell<Option<Box<dyn Any>>> = const { RefCell::new(None) });
@@ -92,7 +94,8 @@ pub struct Exported<T>(PhantomData<T>);
 impl<T: ApiAdapter> Guest for Exported<T> {
     fn start(request: Request) -> Result<Post, Refusal> {
         let (adapter, post) = T::start(request)?;
-        let response = Response { adapter, status: 0, body: Some(Vec::new()), stray: None };
+        let response =
+            Response { adapter, status: 0, body: Some(Vec::new()), stray: None, split_pairs: SplitPairs::default() };
         RUNNING.set(Some(Box::new(Running { events: Sse::new(MAX_EVENT_BYTES), response })));
         Ok(post)
     }
@@ -158,7 +161,7 @@ impl<T: ApiAdapter> Response<T> {
                 }
                 match str::from_utf8(data) {
                     Ok(data) if data.trim_start().is_empty() || KEEP_ALIVES.contains(&name) => {}
-                    Ok(data) => self.adapter.event(data, out),
+                    Ok(data) => self.adapter.event(&self.split_pairs.join(data), out),
                     Err(_) => out.failed(not_utf8()),
                 }
             }

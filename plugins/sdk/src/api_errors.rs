@@ -155,6 +155,8 @@ impl VendorError {
     pub const CUT_SHORT: &str = "cut_short";
     /// The code of an answer that the model or its filters refused.
     pub const REFUSED: &str = "refused";
+    /// The code of a `Retry` that is no further attempt, and only says that the wait for one goes on.
+    pub const STILL_WAITING: &str = "still_waiting";
 
     /// An answer that reached the token limit.
     pub fn cut_short() -> Self {

@@ -18,6 +18,7 @@ pub mod input_box;
 pub mod json;
 pub mod project;
 mod retry_time;
+mod surrogates;
 mod values;
 
 pub use actions::Actions;

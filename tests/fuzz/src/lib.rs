@@ -8,6 +8,8 @@ mod error;
 pub mod reader;
 #[path = "../../../host/src/event/redact.rs"]
 pub mod redact;
+#[path = "../../../host/src/event/redacted.rs"]
+mod redacted;
 #[path = "../../../host/src/session/screen.rs"]
 mod screen;
 #[path = "../../../host/src/terminal/mod.rs"]
@@ -15,6 +17,7 @@ pub mod terminal;
 #[path = "../../../host/src/text.rs"]
 pub mod text;
 
+use redacted::Redacted;
 pub use sdk::*;
 
 pub mod config {

@@ -9,7 +9,7 @@ const SECRET: &str = "hünter two";
 
 thread_local!(static REDACTOR: Redactor = {
     let redactor = Redactor::new(&Redact { prefixes: vec!["sk-".into(), "eyJ".into()], variables: Vec::new() });
-    redactor.learn(SECRET);
+    redactor.learn("KEY", SECRET);
     redactor
 });
 
@@ -18,7 +18,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let (characters, mut stream) = (Vec::from_iter(text.chars()), RedactedStream::new(redactor.clone()));
     let pieces = characters.chunks(1 + bytes.len() % 9).map(String::from_iter);
     let safe = pieces.map(|piece| stream.feed(&piece)).collect::<String>() + &stream.finish();
-    assert_eq!(safe, redactor.redact(&text));
+    assert_eq!(safe, *redactor.redact(&text));
     assert!(!safe.contains(SECRET));
-    assert!(!(text::one_line(&text, 40) + &text::markdown_text(&text)).contains(char::is_control));
+    assert!(!(redactor.redact(&text).one_line(40) + &text::markdown_text(&text)).contains(char::is_control));
 });
