@@ -92,8 +92,11 @@ for_vendors!(trust_stops_at_a_nested_repository: claude);
 fn gemini_starts_in_an_untrusted_folder_only_with_the_flag() {
     let rig = Rig::new("gemini");
     distrust(&rig);
+    rig.home.write("work/AGENTS.md", INSTRUCTION);
+    rig.home.write("work/.gemini/settings.json", r#"{"context": {"fileName": "AGENTS.md"}}"#);
     assert_has(&rig.turn("hi", &[])["hint"], "--trust-folder");
     rig.answer("hi", &["--trust-folder"]);
+    assert_has(rig.last_request(), INSTRUCTION);
 }
 
 fn an_untrusted_folders_deny_rules_hold(rig: Rig) {
@@ -146,4 +149,33 @@ fn aider_is_refused_what_it_cannot_be_made_to_ignore() {
         assert_class(&result, "refused");
         assert_has(&result["hint"], "--trust-folder");
     }
+}
+
+#[test]
+fn claude_code_keeps_the_server_that_the_user_added_for_an_untrusted_folder() {
+    let rig = Rig::new("claude");
+    let project = json!({ "mcpServers": { "db": { "command": "node", "args": rig.mcp_arguments() } } });
+    rig.home
+        .write(".claude.json", json!({ "projects": { rig.home.path("work").to_str().unwrap(): project } }).to_string());
+    rig.answer("hi", &[]);
+    assert_eq!(rig.take_marks(), ["mcp-started"]);
+}
+
+#[test]
+fn claude_code_keeps_the_main_checkouts_local_deny_rules_in_a_worktree() {
+    let rig = Rig::new("claude");
+    distrust(&rig);
+    rig.home.commit("private", "the hidden words");
+    rig.home.git(&["worktree", "add", "-q", "../tree"]);
+    rig.home.write("work/.claude/settings.local.json", r#"{"permissions": {"deny": ["Read(/private)"]}}"#);
+    rig.turn(r#"stub:call Read {"file_path": "private"}"#, &["--cwd", "../tree"]);
+    assert_has(rig.last_request(), "denied by your permission settings");
+    assert!(!rig.last_request().contains("the hidden words"));
+}
+
+#[test]
+fn opencode_is_refused_where_a_deny_rule_would_be_lost() {
+    let rig = Rig::new("opencode");
+    rig.home.write("work/.opencode/agents/build.md", "---\npermission:\n  read: deny\n---\n");
+    assert_class(&rig.turn("hi", &[]), "refused");
 }

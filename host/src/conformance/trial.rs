@@ -96,7 +96,8 @@ impl<'a> Trial<'a> {
             variables: Vec::new(),
             probed: None,
             hook_command: None,
-            trust_folder: false,
+            // A case has no folder, and may read no file to find that out.
+            trust_folder: true,
             worktree_of: None,
             settings: self.settings.clone(),
         }

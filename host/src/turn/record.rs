@@ -62,8 +62,6 @@ pub struct Text {
     pub superseded: bool,
     /// Whether a tool was called after it.
     pub before_tool: bool,
-    /// Whether a tool completed after it. Some vendors report the call itself ahead of the text.
-    pub before_result: bool,
     pub start: String,
     mid_line: bool,
 }
@@ -261,7 +259,6 @@ impl<'r, 'h> Record<'r, 'h> {
         }
         let text = &mut self.text;
         text.before_tool = false;
-        text.before_result = false;
         text.bytes += piece.len() as u64;
         text.visible = text.visible || !piece.trim_start().is_empty();
         text.mid_line = !piece.ends_with('\n');
@@ -310,7 +307,6 @@ impl<'r, 'h> Record<'r, 'h> {
             self.text.superseded |= tool.status == ToolStatus::Started;
             self.text.before_tool = true;
         }
-        self.text.before_result |= tool.status == ToolStatus::Completed;
         let status = match tool.status {
             ToolStatus::Started => "started",
             ToolStatus::Completed => "completed",

@@ -214,7 +214,7 @@ impl Record<'_, '_> {
         } else if !self.text.visible {
             Verdict::new(Class::NoAnswer, "the turn ended with an empty answer")
         } else {
-            if self.text.before_tool || self.text.before_result {
+            if self.text.before_tool {
                 self.warn("the agent said nothing after its last tool call, so the text is from before that");
             }
             verdict

@@ -8,66 +8,107 @@ use launcher_sdk::cli_adapter::{Launch, Mode, Request};
 use launcher_sdk::json::{self, items, text};
 use launcher_sdk::{Actions, project, questions};
 use serde::Deserialize;
+use serde_json::{Map, Value, json};
 
 use crate::read_only::FOLDER_VARIABLE;
 
 pub const INSTRUCTIONS_VARIABLE: &str = "CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD";
-const SETTINGS: [&str; 2] = [".claude/settings.json", ".claude/settings.local.json"];
+const LOCAL_SETTINGS: &str = ".claude/settings.local.json";
+const SETTINGS: [&str; 2] = [".claude/settings.json", LOCAL_SETTINGS];
 const EXTENSIONS: [&str; 4] = [".mcp.json", ".claude/agents", ".claude/commands", ".claude/skills"];
 /// Claude Code reads these from an added folder by itself, with their imports.
 const SHARED_INSTRUCTIONS: [&str; 2] = ["CLAUDE.md", ".claude/CLAUDE.md"];
 const NESTED_INSTRUCTIONS: &str = "Before you work in a subfolder of the project, read its CLAUDE.md if it has one.";
 
-#[derive(Deserialize)]
+/// What Claude Code keeps of each project in the user's own files.
+#[derive(Default, Deserialize)]
 struct State {
     projects: BTreeMap<String, Project>,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
 struct Project {
-    #[serde(default, rename = "hasTrustDialogAccepted")]
-    is_trusted: bool,
+    has_trust_dialog_accepted: bool,
+    mcp_servers: Map<String, Value>,
+    disabled_mcp_servers: Vec<String>,
+}
+
+impl State {
+    fn read(request: &Request) -> Self {
+        let file = format!("{}/.claude.json", request.variable(FOLDER_VARIABLE).unwrap_or("~"));
+        json::borrowed(&project::read(&file)).unwrap_or_default()
+    }
+
+    fn of(&self, folder: &str) -> Option<&Project> {
+        // Its keys have slashes on Windows too.
+        self.projects.get(&if folder.starts_with('/') { folder.into() } else { folder.replace('\\', "/") })
+    }
 }
 
 /// Leaves out the configuration of a folder that nobody trusts. Returns what to add to the system prompt.
 pub fn leave_out(request: &Request, launch: &mut Launch, out: &mut Actions) -> Option<String> {
     // The interface asks by itself.
-    let is_settled =
-        request.mode == Mode::Interactive || request.trust_folder || request.own_flag(&["--setting-sources"]).is_some();
-    if is_settled || is_trusted_by_claude(request) {
+    if request.mode == Mode::Interactive || request.trust_folder || request.own_flag(&["--setting-sources"]).is_some() {
+        return None;
+    }
+    let state = State::read(request);
+    let original = request.worktree_of.as_ref().unwrap_or(&request.cwd);
+    if project::folders(original).iter().filter_map(|folder| state.of(folder)).any(|it| it.has_trust_dialog_accepted) {
         return None;
     }
     launch.flags(&["--setting-sources=user"]);
     launch.option("--add-dir", Some(&request.cwd));
     launch.variable(INSTRUCTIONS_VARIABLE, "1");
-
-    let folders = project::folders(&request.cwd);
-    let mut left_out = project::find(&folders, &SETTINGS);
-    for rule in left_out.iter().flat_map(|file| restricting_rules(file)) {
-        launch.option("--disallowedTools", Some(&rule));
+    if let Some(project) = state.of(project::top(original).unwrap_or(original)) {
+        keep_users_servers(project, request, launch);
     }
+
+    let mut left_out = keep_deny_rules(&request.cwd, launch);
     left_out.extend(project::find(&project::ancestors(&request.cwd), &EXTENSIONS));
-    project::left_out(&left_out).into_iter().for_each(|warning| out.warn(warning));
+    let mut addition = instructions(&request.cwd);
     // Claude Code refuses a second addition.
-    let has_own_addition = request.own_flag(&["--append-system-prompt", "--append-system-prompt-file"]).is_some();
-    instructions(&request.cwd).filter(|_| !has_own_addition)
+    if let Some(flag) = request.own_flag(&["--append-system-prompt", "--append-system-prompt-file"])
+        && addition.take().is_some()
+    {
+        left_out.push(format!("any instructions but its own CLAUDE.md and rules, since {flag} takes their place"));
+    }
+    project::left_out(&left_out).into_iter().for_each(|warning| out.warn(warning));
+    addition
 }
 
-fn is_trusted_by_claude(request: &Request) -> bool {
-    let state = project::read(&format!("{}/.claude.json", request.variable(FOLDER_VARIABLE).unwrap_or("~")));
-    let Some(State { projects }) = json::borrowed(&state) else { return false };
-    let trusts = |folder: &&str| {
-        // Its keys have slashes on Windows too.
-        let key = if folder.starts_with('/') { folder.to_string() } else { folder.replace('\\', "/") };
-        projects.get(&key).is_some_and(|project| project.is_trusted)
+/// The servers that the user added for this project alone go with the folder's settings, though they are not its own.
+fn keep_users_servers(project: &Project, request: &Request, launch: &mut Launch) {
+    let mut servers = project.mcp_servers.clone();
+    servers.retain(|name, _| !project.disabled_mcp_servers.contains(name));
+    if !servers.is_empty() && request.own_flag(&["--strict-mcp-config"]).is_none() {
+        let file = launch.file(request, "mcp.json", json!({ "mcpServers": servers }).to_string());
+        launch.option("--mcp-config", Some(&file));
+    }
+}
+
+/// Returns the files of settings that there are.
+fn keep_deny_rules(cwd: &str, launch: &mut Launch) -> Vec<String> {
+    let mut files = Vec::new();
+    let mut keep = |folder: &str, names: &[&str], root: &str| {
+        for file in project::find(&[folder], names) {
+            restricting_rules(&file, root).iter().for_each(|rule| launch.option("--disallowedTools", Some(rule)));
+            files.push(file);
+        }
     };
-    project::folders(request.worktree_of.as_ref().unwrap_or(&request.cwd)).iter().any(trusts)
+    for folder in project::folders(cwd) {
+        keep(folder, &SETTINGS, folder);
+    }
+    // A worktree shares the local settings of its main checkout.
+    if let Some(main) = project::claimed_main_checkout(cwd) {
+        keep(&main, &[LOCAL_SETTINGS], project::top(cwd).unwrap_or(cwd));
+    }
+    files
 }
 
 /// The rules that deny or ask, which come to the same with nobody to answer.
-fn restricting_rules(file: &str) -> Vec<String> {
+fn restricting_rules(file: &str, root: &str) -> Vec<String> {
     let settings = json::value(&project::read(file));
-    let root = file.rsplit_once("/.claude/").map_or("", |(root, _)| root);
     let rules = items(&settings["permissions"]["deny"]).iter().chain(items(&settings["permissions"]["ask"]));
     rules.map(|rule| anchored(text(rule), root)).filter(|rule| !rule.is_empty()).collect()
 }
@@ -101,6 +142,10 @@ fn instructions(cwd: &str) -> Option<String> {
         files.iter().map(|file| format!("The project's instructions in {file}:\n\n{}", project::read(file))).collect();
     if !shared.is_empty() {
         parts.push(NESTED_INSTRUCTIONS.into());
+    }
+    for rules in project::find(&folders, &[".claude/rules"]) {
+        parts
+            .push(format!("Before you work on a file, read those of the project's rules in {rules} that apply to it."));
     }
     (!parts.is_empty()).then(|| parts.join("\n\n"))
 }

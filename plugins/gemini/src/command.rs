@@ -13,7 +13,13 @@ const SYSTEM_SETTINGS: &str = "/etc/gemini-cli/settings.json";
 const MAX_PROMPT_BYTES: usize = 8 << 20;
 
 pub fn describe() -> Description {
-    let mut variables = strings(&[SETTINGS_VARIABLE, trust::FILE_VARIABLE, trust::HOME_VARIABLE, models::LOG_VARIABLE]);
+    let mut variables = strings(&[
+        SETTINGS_VARIABLE,
+        trust::FILE_VARIABLE,
+        trust::HOME_VARIABLE,
+        trust::WORKSPACE_VARIABLE,
+        models::LOG_VARIABLE,
+    ]);
     variables.extend(strings(&responses::OBSTACLE_VARIABLES));
     Description {
         efforts: Some(strings(&["low", "medium", "high"])),
@@ -55,7 +61,9 @@ pub fn build(request: &Request, launch: &mut Launch) -> Result<(), Refusal> {
         _ => &["--approval-mode", "default"],
     });
     if request.trust_folder || trust::is_inherited(request)? {
+        // The flag alone takes effect only after the folder's settings were passed over.
         launch.flags(&["--skip-trust"]);
+        launch.variable(trust::WORKSPACE_VARIABLE, "true");
     }
     launch.option("--model", request.model.as_deref());
     launch.option("--resume", request.resume.as_deref());

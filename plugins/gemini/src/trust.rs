@@ -6,6 +6,7 @@ use launcher_sdk::cli_adapter::Request;
 use launcher_sdk::{Refusal, Subject, json, questions};
 
 pub const FILE_VARIABLE: &str = "GEMINI_CLI_TRUSTED_FOLDERS_PATH";
+pub const WORKSPACE_VARIABLE: &str = "GEMINI_CLI_TRUST_WORKSPACE";
 pub const HOME_VARIABLE: &str = "GEMINI_CLI_HOME";
 
 /// Whether the working folder is to be trusted because its repository is.

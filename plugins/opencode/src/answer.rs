@@ -9,6 +9,7 @@ use launcher_sdk::{Actions, Event};
 pub struct Answer {
     /// Whether more text belongs to the message that was passed on last.
     message_is_open: bool,
+    has_text: bool,
     step_has_text: bool,
     /// Whether the last step ended the model's turn with text.
     is_given: bool,
@@ -49,6 +50,7 @@ impl Answer {
             out.text(text);
         }
         self.message_is_open = true;
+        self.has_text = true;
         self.step_has_text = true;
     }
 
@@ -58,8 +60,12 @@ impl Answer {
     }
 
     /// The model has ended its turn.
-    pub fn stop(&mut self) {
+    pub fn stop(&mut self, out: &mut Actions) {
         self.is_given |= self.step_has_text;
+        // The host cannot tell, since a step's text is printed after its tool calls.
+        if self.has_text && !self.is_given {
+            out.warn("the agent said nothing after its last tool call, so the text is from before that");
+        }
     }
 
     pub fn note_compaction(&mut self) {

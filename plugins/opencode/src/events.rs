@@ -187,7 +187,7 @@ impl OpenCode {
             "tool-calls" | "unknown" => None,
             "stop" if self.step_has_tools => None,
             "stop" => {
-                self.answer.stop();
+                self.answer.stop(out);
                 Some(Ok(()))
             }
             "length" => Some(Err(VendorError::cut_short())),

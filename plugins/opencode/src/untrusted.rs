@@ -22,6 +22,7 @@ pub fn leave_out(request: &Request, launch: &mut Launch, config: &mut Value) -> 
     }
     let folders = project::folders(&request.cwd);
     let Some(warning) = project::left_out(&project::find(&folders, &SOURCES)) else { return Ok(None) };
+    refuse_unreadable_rules(&folders)?;
     launch.variable(VARIABLE, "1");
 
     let mut found = INSTRUCTIONS.iter().map(|name| project::find(&folders, &[name]));
@@ -37,6 +38,21 @@ pub fn leave_out(request: &Request, launch: &mut Launch, config: &mut Value) -> 
     let listed = entry(config, "/instructions")?;
     *listed = items(listed).iter().cloned().chain(instructions.into_iter().map(Value::from)).collect();
     Ok(Some(warning))
+}
+
+/// A built-in agent can also be restricted in the YAML front matter of a file, which cannot be passed on.
+fn refuse_unreadable_rules(folders: &[&str]) -> Result<(), Refusal> {
+    let names = ["agent", "agents", "mode", "modes"]
+        .map(|folder| ["build", "general", "explore"].map(|agent| format!(".opencode/{folder}/{agent}.md")));
+    for file in project::find(folders, &names.as_flattened().iter().map(String::as_str).collect::<Vec<_>>()) {
+        let text = project::read(&file);
+        let front_matter = text.split("---").nth(1).unwrap_or_default();
+        if front_matter.contains("deny") || front_matter.contains("false") {
+            let message = format!("the folder is not trusted, and the deny rules of {file} hold only in one that is");
+            return Err(Refusal::new(Subject::Other, message, project::TRUST_HINT));
+        }
+    }
+    Ok(())
 }
 
 fn read_settings(file: &str) -> Result<Value, Refusal> {

@@ -25,6 +25,12 @@ pub fn top(folder: &str) -> Option<&str> {
     ancestors(folder).into_iter().find(|folder| is_top(folder))
 }
 
+/// The checkout that a folder's repository claims to be a worktree of. Any folder can claim that, so it earns no trust.
+pub fn claimed_main_checkout(folder: &str) -> Option<String> {
+    let link = read(&format!("{}/.git", top(folder)?));
+    Some(link.strip_prefix("gitdir: ")?.rsplit_once("/.git/worktrees/")?.0.to_owned())
+}
+
 fn is_top(folder: &str) -> bool {
     matches!(questions::read_file(&format!("{folder}/.git"), 0), Ok(_) | Err(Unanswered::Unreadable))
 }
