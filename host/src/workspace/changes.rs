@@ -76,7 +76,8 @@ impl<'r> Workspace<'r> {
     fn changes_in(&self, git: &Git, folder: &Path, is_submodule: bool) -> Result<Vec<Change>> {
         let status =
             ["status", "--porcelain=v2", "-z", "--untracked-files=all", "--ignore-submodules=none", "--no-renames"];
-        let listing = git.pipe(&status, Vec::new())?;
+        // Otherwise it would spend a third of its time on writing the index again.
+        let listing = git.clone().with_variable("GIT_OPTIONAL_LOCKS", "0").pipe(&status, Vec::new())?;
         let mut changes = Vec::new();
         for line in fields(&listing) {
             let Some(entry) = StatusEntry::parse(line, is_submodule) else { continue };
