@@ -34,7 +34,7 @@ pub fn run(arguments: Arguments, common: &Common) -> Result<u8> {
     let digests = trust.digests.iter().map(|(name, digest)| format!("{name} is pinned to sha256 {digest}"));
     let agents = "agents may run the hooks, MCP servers and plugins that it sets up for them, now or later".to_owned();
     common.offer(&format!("In {}:", trust.root.display()), keys.chain(digests).chain([agents]))?;
-    console::confirm("Trust it?", arguments.yes)?;
+    console::confirm("Trust them?", arguments.yes)?;
     trust.save()?;
     common.show(&json!({ "project": trust.root, "trusted": true }), "trusted").map(|()| 0)
 }

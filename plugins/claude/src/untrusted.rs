@@ -58,8 +58,10 @@ pub fn leave_out(request: &Request, launch: &mut Launch, out: &mut Actions) -> O
         return None;
     }
     launch.flags(&["--setting-sources=user"]);
-    launch.option("--add-dir", Some(&request.cwd));
-    launch.variable(INSTRUCTIONS_VARIABLE, "1");
+    if !project::find(&[&request.cwd], &[&SHARED_INSTRUCTIONS[..], &[".claude/rules"]].concat()).is_empty() {
+        launch.option("--add-dir", Some(&request.cwd));
+        launch.variable(INSTRUCTIONS_VARIABLE, "1");
+    }
     if let Some(project) = state.of(project::top(original).unwrap_or(original)) {
         keep_users_servers(project, request, launch);
     }
