@@ -152,11 +152,13 @@ fn validate_passes_its_own_scenarios() {
 #[test]
 fn a_plugin_that_never_returns_is_stopped() {
     let home = Home::new();
-    home.write("work/harness.config.json", r#"{"launcher":{"redirectGuard":true}}"#);
-    home.run(&["trust", "--yes"]).success();
-    let command = format!("echo {}x{} > file", "${a[".repeat(20), "]}".repeat(20));
-    let call = json!({ "hook_event_name": "PreToolUse", "tool_name": "Bash", "tool_input": { "command": command } });
-    assert_has(home.command(&["hook"]).feed(&call.to_string()).success(), "did not return within 2s");
+    home.write("work/stderr", "a".repeat(30_000) + "\n");
+    home.write("work/exit", "1");
+    // On so long a line, this pattern takes billions of steps.
+    let rules = "settings.rules = [{ stderr = '(?:(?:a?){250}){250}b', class = 'auth' }]";
+    let program = format!("command = [{:?}, 'play', '.']", fake_program());
+    home.config("cli.d/fake.toml", &format!("{program}\nadapter = 'text'\nclassifier = 'patterns'\n{rules}"));
+    assert_has(&home.turn("fake", "hi", &[])["message"], "did not return within 2s");
 }
 
 #[test]
