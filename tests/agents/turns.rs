@@ -12,9 +12,7 @@ fn answers_and_resumes(rig: Rig) {
     let id = first["conversation_id"].as_str().unwrap();
     let history = rig.answer("stub:history", &["--resume", id, "--executor", "pty"]);
     assert_has(history, "--first \"words\"");
-    // That profile has no classifier.
-    let class = if rig.vendor == "gemini_acp" { "unknown" } else { "bad_invocation" };
-    assert_class(&rig.turn("hi", &["--resume", "00000000-0000-4000-8000-000000000000"]), class);
+    assert_class(&rig.turn("hi", &["--resume", "00000000-0000-4000-8000-000000000000"]), "bad_invocation");
 }
 
 for_vendors!(streams: claude, codex, gemini, opencode, gemini_acp);
