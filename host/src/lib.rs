@@ -21,6 +21,8 @@ mod turn;
 
 mod workspace;
 
+mod sandbox;
+
 mod event;
 mod http;
 mod plugin;

@@ -79,3 +79,16 @@ pub fn markdown_text(text: &str) -> String {
 pub fn random_id() -> String {
     format!("{:016x}", fastrand::u64(..))
 }
+
+/// Whether a variable's name says that its value is secret.
+pub fn names_a_secret(variable: &str) -> bool {
+    const SECRET_NAMES: [&str; 7] = ["APIKEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD", "CREDENTIAL", "COOKIE"];
+    const SECRET_NAME_PARTS: [&str; 6] = ["KEY", "KEYS", "PASS", "PAT", "AUTH", "HEADERS"];
+    /// Endings of variables that only speak of a secret.
+    const HARMLESS_ENDINGS: [&str; 8] = ["_FILE", "_PATH", "_DIR", "_SOCK", "_TOKENS", "_ENV", "_URL", "_METHOD"];
+
+    let upper = variable.to_ascii_uppercase();
+    let is_named = SECRET_NAMES.iter().any(|word| upper.contains(word))
+        || upper.split('_').any(|part| SECRET_NAME_PARTS.contains(&part));
+    is_named && !HARMLESS_ENDINGS.iter().any(|ending| upper.ends_with(ending))
+}

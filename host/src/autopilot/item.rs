@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::config::{CliProfile, Config};
 use crate::error::Result;
 use crate::process::{Presence, Recorded};
+use crate::sandbox;
 use crate::turn::{Budget, Candidate, Denial, Limits, Permission, Request, Usage};
 use crate::workspace::Format1;
 
@@ -70,6 +71,8 @@ pub struct Spec {
     pub no_guards: bool,
     #[serde(default)]
     pub trust_folder: bool,
+    #[serde(default)]
+    pub sandbox: sandbox::Options,
     pub config_dir: Option<PathBuf>,
     /// The branch or commit on which it was added. It starts there, unless it comes after another item.
     pub start: String,
@@ -89,6 +92,8 @@ impl Spec {
             role: self.role.clone(),
             no_guards: self.no_guards,
             trust_folder: self.trust_folder,
+            sandbox: self.sandbox.clone(),
+            check: self.check.clone(),
             limits: Limits { timeout: self.timeout, ..Limits::default() },
             ..Request::default()
         };

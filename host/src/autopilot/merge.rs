@@ -39,7 +39,7 @@ pub fn merge(queue: &Queue, host: &Host, id: i64, options: &MergeOptions) -> Res
     let target = target(&repository, options.into.as_deref(), &spec.start)?;
     // Hooks that check a message know git's own subject.
     let usual_message = || format!("Merge branch '{}'\n\nItem {id}: {}", item.branch, item.title);
-    let mut gate = steps.gate(options.message.clone().unwrap_or_else(usual_message));
+    let mut gate = steps.gate(options.message.clone().unwrap_or_else(usual_message))?;
     gate.check.take_if(|_| options.no_check);
     gate.hooks &= !options.no_verify;
     let check_out = |workspace: &mut Workspace| steps.check_out(workspace).map(drop);

@@ -11,6 +11,7 @@ use crate::error::{Context, Error, Result};
 use crate::event::Kind;
 use crate::hook::{self, Moment, Project};
 use crate::process::Finished;
+use crate::sandbox::Policy;
 use crate::turn::{Host, Permission};
 use crate::workspace::{Check, Gate, Repository, Workspace};
 
@@ -78,9 +79,17 @@ impl<'a> Steps<'a> {
     }
 
     /// What the item's work has to pass.
-    pub fn gate(self, message: String) -> Gate<'a> {
-        let check = self.spec.check.as_ref().map(|line| self.command(line, "check"));
-        Gate { check, hooks: !self.spec.no_verify, message }
+    pub fn gate(self, message: String) -> Result<Gate<'a>> {
+        // They run what the agent wrote, so they are confined as it is.
+        let is_limited = matches!(self.spec.permission, Some(Permission::ReadOnly | Permission::Edit));
+        let mut sandbox = None;
+        if is_limited {
+            let profile = self.host.config.cli_as(&self.spec.vendor, self.spec.account.as_deref())?;
+            sandbox = Policy::new(&self.host.config, &profile, self.spec.sandbox.with_profile(&profile)?);
+        }
+        let check =
+            self.spec.check.as_ref().map(|line| Check { sandbox: sandbox.clone(), ..self.command(line, "check") });
+        Ok(Gate { check, hooks: !self.spec.no_verify, sandbox, message })
     }
 
     /// The reason to park an item that could edit, if its agent has changed nothing.
@@ -99,6 +108,6 @@ impl<'a> Steps<'a> {
             });
         };
         let timeout = self.spec.timeout.unwrap_or(COMMAND_TIMEOUT);
-        Check { line, subfolder: self.spec.subfolder.clone(), timeout, report: Box::new(report) }
+        Check { line, subfolder: self.spec.subfolder.clone(), timeout, sandbox: None, report: Box::new(report) }
     }
 }

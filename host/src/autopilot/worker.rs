@@ -135,7 +135,7 @@ fn take_steps(claim: &Rc<Claim>, runner: &mut Runner, steps: Steps) -> Result<()
     begin(Step::Check)?;
     let Item { id, title, vendor, .. } = item();
     let gate =
-        steps.gate(steps.spec.message.clone().unwrap_or(format!("{title}\n\nAutopilot item {id}, by {vendor}.")));
+        steps.gate(steps.spec.message.clone().unwrap_or(format!("{title}\n\nAutopilot item {id}, by {vendor}.")))?;
     let passed = workspace.verify(&gate, steps.if_unchanged(&item()).as_deref())?;
     claim.item.borrow_mut().unverified = !passed.is_verified;
     claim.item.borrow_mut().warn(passed.warnings.iter().map(|warning| host.log.redactor.redact(warning).into_owned()));

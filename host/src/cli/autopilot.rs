@@ -6,7 +6,7 @@ use clap::builder::NonEmptyStringValueParser;
 use clap::{Args, Subcommand};
 use serde_json::{Value, json};
 
-use super::options::{Common, PromptOptions};
+use super::options::{Common, PromptOptions, SandboxOptions};
 use super::queue::{follow, news, status, to_json};
 use super::{console, replay};
 use crate::autopilot::{self, Cleaning, MergeOptions, Queue, Spec, System};
@@ -157,6 +157,8 @@ struct AddArguments {
     /// Let the repository's own hooks, MCP servers and plugins run, for this item alone
     #[arg(long)]
     trust_folder: bool,
+    #[command(flatten)]
+    sandbox: SandboxOptions,
 }
 
 fn parse_cost(text: &str) -> Result<f64, &'static str> {
@@ -246,6 +248,7 @@ fn add(queue: &Queue, arguments: AddArguments, common: &Common) -> Result<i64> {
         fallback: arguments.fallback,
         no_guards: arguments.no_guards,
         trust_folder: arguments.trust_folder,
+        sandbox: arguments.sandbox.options(),
         config_dir: common.config_dir(),
         ..Spec::default()
     };

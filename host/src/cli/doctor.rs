@@ -90,9 +90,14 @@ fn examine(host: &Host) -> Vec<Finding> {
         (_, Some(note)) => absent(note, "see `launcher hook list`"),
         (project, None) => Ok(format!("{} in force here", project.map_or(0, |project| project.active.len()))),
     });
-    let landlock = process::confinement_obstacle()
-        .map_or(Ok("flows are confined".into()), |why| absent(why, "flows run unconfined"));
-    findings.extend([Finding::new("hooks", hooks), Finding::new("landlock", landlock)]);
+    let sandbox = match process::sandbox_mechanism() {
+        Some(mechanism) => Ok(crate::sandbox::describe(mechanism).into()),
+        None => absent(
+            "it needs Linux, with user namespaces or Landlock".into(),
+            "permissions rest on the vendors, agents run only the commands that --allow-command names, and flows run unconfined",
+        ),
+    };
+    findings.extend([Finding::new("hooks", hooks), Finding::new("sandbox", sandbox)]);
     findings
 }
 

@@ -60,6 +60,9 @@ pub struct LaunchArguments {
     task: String,
     #[command(flatten)]
     agent: AgentOptions,
+    /// Confine it as a headless turn is, so that under edit it runs commands without asking
+    #[arg(long, conflicts_with = "no_sandbox")]
+    sandbox: bool,
     /// The group of sessions that it belongs to
     #[arg(long, value_name = "NAME", default_value = "default")]
     workspace: String,
@@ -74,13 +77,14 @@ pub struct LaunchArguments {
 }
 
 pub fn launch(arguments: LaunchArguments, common: &Common, preview: bool) -> Result<u8> {
-    let LaunchArguments { vendor, task, agent, workspace, size, dry_run, sending } = arguments;
+    let LaunchArguments { vendor, task, agent, sandbox, workspace, size, dry_run, sending } = arguments;
     let host = common.host(None)?;
     let launch = Launch {
         vendor,
         task,
         workspace,
         size,
+        sandbox,
         request: Request { role: sending.role.clone(), ..agent.request() },
         account: agent.account,
     };

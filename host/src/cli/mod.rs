@@ -119,6 +119,10 @@ fn dispatch() -> ExitCode {
         Some(crate::autopilot::WORKER_COMMAND) => crate::autopilot::work().is_ok(),
         Some(crate::autopilot::LOOP_COMMAND) => crate::autopilot::serve_loop().is_ok(),
         Some(crate::flow::STAGE_COMMAND) => crate::flow::serve_stage().is_ok(),
+        Some(process::CONTAIN_COMMAND) => {
+            console::say(format_args!("cannot run the command in its sandbox: {}", process::run_contained()));
+            return ExitCode::from(126);
+        }
         Some("cli") => {
             process::Supervisor::prepare();
             return parse_and_run();

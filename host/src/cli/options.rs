@@ -3,17 +3,19 @@
 use std::fmt::Display;
 use std::fs::File;
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
 
 use clap::Args;
+use clap::builder::NonEmptyStringValueParser;
 use serde::Serialize;
 
 use super::{console, printer};
-use crate::config::{Config, parse_duration};
+use crate::config::{Config, folders, parse_duration};
 use crate::error::{Context, Error, Result};
-use crate::files;
+use crate::process::AllowedHost;
 use crate::turn::{self, ApiOptions, Host, Limits, Permission, Request};
+use crate::{files, sandbox};
 
 /// The flags that every command takes.
 #[derive(Args)]
@@ -153,6 +155,42 @@ impl ApiServerOptions {
     }
 }
 
+#[derive(Args)]
+pub struct SandboxOptions {
+    /// Let the agent's commands reach this host; with no port, 80 and 443. May be repeated
+    #[arg(long, value_name = "HOST[:PORT]", value_delimiter = ',')]
+    allow_host: Vec<AllowedHost>,
+    /// Let the agent write this file or folder too, or reach this socket. May be repeated
+    #[arg(long, value_name = "PATH", value_parser = parse_writable)]
+    writable: Vec<PathBuf>,
+    /// Let it run these commands where they cannot be contained, such as "npm test*". May be repeated
+    #[arg(long, value_name = "PATTERN", value_parser = NonEmptyStringValueParser::new())]
+    allow_command: Vec<String>,
+    /// Leave the permission to the vendor alone
+    #[arg(long, conflicts_with_all = ["allow_host", "writable"])]
+    no_sandbox: bool,
+}
+
+impl SandboxOptions {
+    pub fn options(&self) -> sandbox::Options {
+        sandbox::Options {
+            off: self.no_sandbox,
+            hosts: self.allow_host.clone(),
+            writable: self.writable.clone(),
+            commands: self.allow_command.clone(),
+        }
+    }
+}
+
+/// A path that leads down from the working folder need not exist, since that may be a worktree yet to be made.
+fn parse_writable(text: &str) -> Result<PathBuf, String> {
+    let path = folders::expand_home(text);
+    if !text.is_empty() && path.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir)) {
+        return Ok(path);
+    }
+    files::canonicalize(path).map_err(|error| format!("{error}; make it first"))
+}
+
 /// How an agent is to run.
 #[derive(Args)]
 pub struct AgentOptions {
@@ -180,6 +218,8 @@ pub struct AgentOptions {
     /// Let the folder's own hooks, MCP servers and plugins run, in this run alone
     #[arg(long)]
     trust_folder: bool,
+    #[command(flatten)]
+    sandbox: SandboxOptions,
     /// Arguments for the vendor's program
     #[arg(last = true, value_name = "VENDOR_ARGUMENTS")]
     arguments: Vec<String>,
@@ -196,6 +236,7 @@ impl AgentOptions {
             arguments: self.arguments.clone(),
             no_guards: self.no_guards,
             trust_folder: self.trust_folder,
+            sandbox: self.sandbox.options(),
             ..Request::default()
         }
     }

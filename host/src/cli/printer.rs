@@ -151,7 +151,12 @@ pub fn table<const N: usize>(
 pub fn report(outcome: &Outcome) {
     console::end_turn();
     for denial in outcome.denials.iter().flatten() {
-        console::say(format_args!("refused tool call: {} {}", denial.tool, console::one_line(&denial.summary, 200)));
+        match &*denial.tool {
+            "sandbox" => {
+                console::say(format_args!("blocked by the sandbox: {}", console::one_line(&denial.summary, 600)))
+            }
+            tool => console::say(format_args!("refused tool call: {tool} {}", console::one_line(&denial.summary, 200))),
+        }
     }
     if outcome.class == Class::Ok && !outcome.attempts.is_empty() {
         console::say(format_args!("answered by {}", outcome.vendor));

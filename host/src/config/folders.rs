@@ -36,6 +36,11 @@ pub fn state_path(subfolder: &str) -> Result<PathBuf> {
     Ok(xdg(STATE, ".local/state").ok_or_else(|| homeless(STATE))?.join(subfolder))
 }
 
+/// Every folder of ours, whether or not it exists.
+pub fn all() -> impl Iterator<Item = PathBuf> {
+    variables().into_iter().map(|(_, parent)| parent.join("launcher")).chain(config())
+}
+
 /// The variables by which a process with another home still finds our records.
 pub fn variables() -> Vec<(&'static str, PathBuf)> {
     let places = [(CACHE, ".cache"), (STATE, ".local/state"), (DATA, ".local/share")];

@@ -16,7 +16,8 @@ pub use installed::{Installed, Profile, ProfileKind};
 use layer::Source;
 pub use layer::explain_serde;
 pub use schema::{
-    ApiProfile, CliProfile, Grants, HealthSettings, Offline, PluginRef, Redact, Settings, Variable, WorkspaceSettings,
+    ApiProfile, CliProfile, Grants, HealthSettings, Offline, PluginRef, Redact, SandboxSettings, Settings, Variable,
+    VendorState, WorkspaceSettings,
 };
 
 use crate::error::{Context, Error, Result};

@@ -24,6 +24,31 @@ pub struct Settings {
     pub validate: Validate,
     pub hooks: HookSettings,
     pub workspace: WorkspaceSettings,
+    pub sandbox: SandboxSettings,
+}
+
+/// What holds in every sandbox. `config.toml` says what each list is for.
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct SandboxSettings {
+    pub protected: Vec<String>,
+    pub throwaway: Vec<String>,
+    pub hidden: Vec<String>,
+    pub logins: Vec<String>,
+    pub secret_variables: Vec<String>,
+    pub keep_variables: Vec<String>,
+    pub remote_programs: Vec<String>,
+}
+
+/// What a vendor's program needs inside the sandbox.
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct VendorState {
+    /// What it may write, and its commands may not.
+    pub state: Vec<String>,
+    /// Its settings and hooks inside that.
+    pub protected: Vec<String>,
+    pub throwaway: Vec<String>,
 }
 
 /// Patterns in the syntax of `.gitignore`.
@@ -101,6 +126,12 @@ pub struct CliProfile {
     pub flow: InFlow,
     /// What the vendor keeps for itself in its working folder, in the syntax of `.gitignore`.
     pub caches: Vec<String>,
+    pub sandbox: VendorState,
+    /// These four are the flags of the same names.
+    pub allow_host: Vec<String>,
+    pub allow_command: Vec<String>,
+    pub writable: Vec<String>,
+    pub no_sandbox: bool,
 }
 
 /// What a vendor needs as a stage of a flow.

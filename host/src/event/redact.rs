@@ -19,10 +19,6 @@ const MIN_SECRET_BYTES: usize = 6;
 const MIN_KEY_BODY_BYTES: usize = 12;
 /// The most that a stream holds back. The rest of a longer key-shaped word is dropped as it comes.
 const MAX_HELD_KEY_BYTES: usize = 4096;
-const SECRET_NAMES: [&str; 7] = ["APIKEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD", "CREDENTIAL", "COOKIE"];
-const SECRET_NAME_PARTS: [&str; 6] = ["KEY", "KEYS", "PASS", "PAT", "AUTH", "HEADERS"];
-/// Endings of variables that only speak of a secret.
-const HARMLESS_ENDINGS: [&str; 8] = ["_FILE", "_PATH", "_DIR", "_SOCK", "_TOKENS", "_ENV", "_URL", "_METHOD"];
 
 /// Masks secrets. Clones share what they know.
 #[derive(Clone, Default)]
@@ -66,11 +62,7 @@ impl Redactor {
 
     /// Learns a variable's value if its name says that it is secret, and the password of any URL in it.
     pub fn learn_variable(&self, name: &str, value: &str) {
-        let upper = name.to_ascii_uppercase();
-        let named = SECRET_NAMES.iter().any(|word| upper.contains(word))
-            || upper.split('_').any(|part| SECRET_NAME_PARTS.contains(&part));
-        let named = named && !HARMLESS_ENDINGS.iter().any(|ending| upper.ends_with(ending));
-        if named || self.known().variables.iter().any(|listed| listed == name) {
+        if crate::text::names_a_secret(name) || self.known().variables.iter().any(|listed| listed == name) {
             self.learn(name, value);
         }
         let authority = value.split_once("://").and_then(|(_, rest)| rest.split('/').next());

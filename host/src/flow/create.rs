@@ -78,7 +78,7 @@ pub fn create(
     let unconfined = if profile.unconfined {
         Some("the profile turns Landlock off".into())
     } else {
-        process::confinement_obstacle()
+        process::sandbox_mechanism().is_none().then(|| "this system has no sandbox".into())
     };
     let seals = maker.seals.0;
     let plan = Plan {

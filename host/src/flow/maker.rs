@@ -101,7 +101,6 @@ impl Maker<'_> {
         self.seals.add(host, "vendor", Thing::Vendor(format!("cli.d/{vendor}.toml")))?;
         let command = if agent.command.is_empty() { &profile.command } else { &agent.command };
         recipient.command = self.pin(command, self.profile_text, Command::of_profile(&profile))?;
-        recipient.mounts = profile.flow.mounts;
         match (&agent.policy, &profile.flow.policy_flag) {
             (Some(policy), Some(flag)) => {
                 let policy = self.profile_text.anchored(policy);

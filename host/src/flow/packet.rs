@@ -8,9 +8,8 @@ use super::run::Run;
 use super::snapshot::Snapshot;
 use crate::{files, text};
 
-const CONFINED: &str = "Landlock, or private mounts for an agent with a sandbox of its own: a stage writes only in its \
-    own folder and its writable paths, and cannot read this run's folder or another stage's. It can read your other \
-    files, and use the network";
+const CONFINED: &str = "the sandbox: a stage writes only in its own folder, its vendor's state and its writable paths, \
+    and cannot read this run's folder or another stage's. It can read your other files, and use the network";
 const UNCONFINED: &str =
     "a stage can read and change whatever you can, and keeping it from deciding a gate is best effort";
 

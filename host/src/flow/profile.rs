@@ -18,7 +18,7 @@ const MAX_STREAM_BYTES: u64 = 1 << 30;
 pub struct Profile {
     pub workspace_root: Option<String>,
     pub isolation_note: String,
-    /// Turns Landlock off.
+    /// Turns the sandbox off.
     pub unconfined: bool,
     pub limits: Limits,
     pub agents: BTreeMap<String, Agent>,

@@ -1,4 +1,4 @@
-//! The process that confines itself, and runs one attempt of one stage.
+//! The process that runs one attempt of one stage.
 
 use std::io;
 use std::path::PathBuf;
@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::answer::{self, Inputs};
 use crate::config::{CliProfile, Config, PluginRef};
 use crate::error::{Context, Result};
-use crate::process;
+use crate::sandbox;
 use crate::turn::{Agent, Api, ApiOptions, Audience, Class, Host, Limits, Meter, Outcome, Request, Runner};
 
 /// The first argument that makes this binary a stage.
@@ -30,7 +30,6 @@ pub struct Recipient {
     pub arguments: Vec<String>,
     pub variables: Vec<String>,
     pub writable: Vec<PathBuf>,
-    pub mounts: bool,
     pub origin: Option<String>,
     pub base_url: Option<String>,
     pub api_key_env: Option<String>,
@@ -95,12 +94,6 @@ pub fn serve_stage() -> Result<()> {
 }
 
 fn attempt(order: &Order) -> Result<Option<Report>> {
-    if let Some(hidden) = &order.hidden {
-        let (own, writable, failed) = (&order.folder, &order.recipient.writable, "cannot confine the stage");
-        if !(order.recipient.mounts && process::confine_by_mounts(own, writable, hidden).or_fail(failed)?) {
-            process::confine(own, writable, hidden).or_fail(failed)?;
-        }
-    }
     let host = Host { keeps_health: false, ..Host::new(Config::load(order.config_dir.as_deref())?, None, |_| ())? };
     let mut runner = Runner::new(&host, Audience { meters: Some(order.caps.map(Meter::new)), ..Audience::default() })?;
     let outcome = ask(&mut runner, order)?;
@@ -125,7 +118,7 @@ fn attempt(order: &Order) -> Result<Option<Report>> {
     Ok(Some(Report { output: accepted.ok(), failure, receipt }))
 }
 
-fn ask(runner: &mut Runner, Order { recipient, prompt, timeout, folder, .. }: &Order) -> Result<Outcome> {
+fn ask(runner: &mut Runner, Order { recipient, prompt, timeout, folder, hidden, .. }: &Order) -> Result<Outcome> {
     let (host, limits) = (runner.host, Limits { timeout: Some(*timeout), ..Limits::default() });
     if recipient.origin.is_some() {
         let Recipient { vendor, model, effort, base_url, api_key_env, .. } = recipient.clone();
@@ -133,5 +126,9 @@ fn ask(runner: &mut Runner, Order { recipient, prompt, timeout, folder, .. }: &O
         return Api::open(host, host.config.api(&vendor.unwrap_or_default())?, options)?.ask(runner, prompt);
     }
     let (profile, request) = recipient.program(&host.config)?;
-    Agent::open(host, profile, Request { cwd: Some(folder.join("work")), limits, ..request })?.ask(runner, prompt)
+    let writable = recipient.writable.iter().chain([folder]).cloned().collect();
+    let sandbox = sandbox::Options { off: hidden.is_none(), writable, ..sandbox::Options::default() };
+    let request = Request { cwd: Some(folder.join("work")), limits, sandbox, hidden: hidden.clone(), ..request };
+    // The packet has promised the sandbox.
+    Agent::open(host, CliProfile { no_sandbox: false, ..profile }, request)?.ask(runner, prompt)
 }

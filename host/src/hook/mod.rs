@@ -212,7 +212,7 @@ impl Project {
                 (Effect::Allow, ..) => {}
                 (Effect::Deny(reason), ..) => answer.denial = Some(reason),
                 (Effect::AddContext(text), ..) => answer.context.push(text),
-                (Effect::PrepareSessionFolder, ..) => prepare(&folder)
+                (Effect::PrepareSessionFolder, ..) => prepare_folder(&folder)
                     .or_fail(format_args!("cannot prepare the session's folder {}", folder.display()))?,
                 (Effect::WriteMarker(name), Some(markers), _) if config::is_name(&name) => {
                     let markers = self.root.join(folders::expand_home(markers));
@@ -254,7 +254,7 @@ fn safe_id(id: &str) -> String {
 }
 
 /// A folder that is there is left as it is, unless another user could have put it in our way.
-fn prepare(folder: &Path) -> io::Result<()> {
+pub fn prepare_folder(folder: &Path) -> io::Result<()> {
     let under_temp = folder
         .ancestors()
         .take_while(|ancestor| *ancestor != env::temp_dir())

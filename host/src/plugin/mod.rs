@@ -25,9 +25,9 @@ use crate::event::{Kind, Log};
 
 /// The interface's types.
 pub mod wit {
-    wasmtime::component::bindgen!({ path: "../wit", world: "every-role" });
+    wasmtime::component::bindgen!({ path: "../wit", world: "host" });
 
-    pub use self::exports::launcher::plugin::{api_adapter, classifier, cli_adapter, hook, input_box};
+    pub use self::exports::launcher::plugin::{api_adapter, classifier, cli_adapter, commands, hook, input_box};
     pub use self::launcher::plugin::questions;
     pub use self::launcher::plugin::types::*;
 }

@@ -6,7 +6,7 @@ use wasmtime::Store;
 
 use super::Plugins;
 use super::sandbox::{self, Sandbox};
-use super::wit::{Action, Refusal, api_adapter, classifier, cli_adapter, hook, input_box};
+use super::wit::{Action, Refusal, api_adapter, classifier, cli_adapter, commands, hook, input_box};
 use crate::config::{Grants, PluginRef};
 use crate::error::{Error, Kind, Result};
 
@@ -14,6 +14,8 @@ pub struct Role<Guest> {
     name: String,
     store: Store<Sandbox>,
     guest: Guest,
+    /// An optional interface of an adapter.
+    commands: Option<commands::Guest>,
 }
 
 fn fault(plugin: impl Display, what: impl Display) -> Error {
@@ -54,11 +56,14 @@ macro_rules! role {
                     ))
                 })?;
                 let mut store = sandbox::store(grants, plugins.log.redactor.clone());
-                let guest = sandbox::call(&mut store, |store| {
+                let commands = commands::GuestIndices::new(&linked).ok();
+                let loaded = sandbox::call(&mut store, |store| {
                     let instance = linked.instantiate(&mut *store)?;
-                    exports.load(store, &instance)
+                    let commands = commands.map(|commands| commands.load(&mut *store, &instance)).transpose()?;
+                    Ok((exports.load(store, &instance)?, commands))
                 });
-                Ok(Self { name: plugin.to_string(), store, guest: guest.map_err(|what| fault(plugin, what))? })
+                let (guest, commands) = loaded.map_err(|what| fault(plugin, what))?;
+                Ok(Self { name: plugin.to_string(), store, guest, commands })
             }
         }
     };
@@ -73,6 +78,15 @@ role!(Classifier, classifier, "classifier", "a classifier");
 impl CliAdapter {
     pub fn describe(&mut self, settings: &String) -> Result<cli_adapter::Description> {
         Ok(self.call(|guest, store| guest.call_describe(store, settings))??)
+    }
+
+    pub fn governs_commands(&self) -> bool {
+        self.commands.is_some()
+    }
+
+    pub fn configure_commands(&mut self, policy: &commands::Policy) -> Result<Option<commands::Containment>> {
+        let Some(commands) = &self.commands else { return Ok(None) };
+        sandbox::call(&mut self.store, |store| commands.call_configure(store, policy)).map_err(|what| self.fault(what))
     }
 
     pub fn start(&mut self, request: &cli_adapter::Request) -> Result<cli_adapter::Launch> {

@@ -10,13 +10,16 @@ use std::path::{self, Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::platform::{ALWAYS_INHERITED, NOT_A_PROGRAM, file_names, is_same_variable, own_program};
-use super::{Pid, Scratch};
+use super::{Pid, Sandbox, Scratch};
 use crate::config::CliProfile;
 use crate::error::{Error, Kind};
 use crate::files;
 
 /// As a profile's program, this binary itself.
 pub const SELF: &str = "@launcher";
+
+/// Where programs are looked for if `PATH` is not set.
+pub const USUAL_PATH: &str = "/usr/bin:/bin";
 
 /// Git sets these for its hooks. Inherited, they would point every git command at that repository and index.
 const GIT_VARIABLES: [&str; 17] = [
@@ -49,6 +52,7 @@ pub struct Command {
     pub inherit_only: Option<Vec<String>>,
     pub cwd: PathBuf,
     pub scratch: Option<Scratch>,
+    pub sandbox: Option<Sandbox>,
 }
 
 impl Command {
@@ -69,8 +73,14 @@ impl Command {
             variables: profile.env.iter().map(|(name, value)| (name.clone(), value.0.clone())).collect(),
             inherit_only: profile.inherit_only.clone(),
             cwd: ".".into(),
-            scratch: None,
+            ..Self::default()
         }
+    }
+
+    pub fn confine(&mut self, sandbox: Sandbox) {
+        let temporary = sandbox.temporary_folder().to_string_lossy().into_owned();
+        self.variables.insert("TMPDIR".into(), Some(temporary));
+        self.sandbox = Some(sandbox);
     }
 
     /// The value that the program will see.
@@ -81,7 +91,8 @@ impl Command {
         }
     }
 
-    pub(super) fn environment(&self) -> impl Iterator<Item = (OsString, OsString)> {
+    /// The variables that the program will see.
+    pub fn environment(&self) -> impl Iterator<Item = (OsString, OsString)> {
         let changed = |name: &OsStr| name == "PWD" || self.variables.keys().any(|set| is_same_variable(name, set));
         let inherited = env::vars_os().filter(move |(name, _)| self.inherits(name) && !changed(name));
         let set = self.variables.iter().filter_map(|(name, value)| Some((name.into(), value.as_ref()?.into())));
@@ -108,7 +119,7 @@ pub fn locate(command: &Command) -> io::Result<PathBuf> {
     if command.program.contains(path::is_separator) {
         return path::absolute(names.iter().find(|name| Path::new(name).is_file()).unwrap_or(&command.program));
     }
-    let search = command.variable("PATH").or_else(|| env::var_os("PATH")).unwrap_or_else(|| "/usr/bin:/bin".into());
+    let search = command.variable("PATH").or_else(|| env::var_os("PATH")).unwrap_or_else(|| USUAL_PATH.into());
     // A relative entry would let the current folder choose what runs.
     let folders = || env::split_paths(&search).filter(|folder| folder.is_absolute());
     let candidates = || folders().flat_map(|folder| names.iter().map(move |name| folder.join(name)));
@@ -177,6 +188,11 @@ impl LaunchError {
             hint: Some("give --cwd a folder that you can enter".into()),
             ..Self::new(format_args!("chdir {}", cwd.display()), error)
         }
+    }
+
+    #[cfg(target_os = "linux")]
+    pub(super) fn of_sandbox(error: &io::Error) -> Self {
+        Self { hint: Some("--no-sandbox runs it without one".into()), ..Self::new("set up its sandbox", error) }
     }
 
     /// `found` is the program's file, if the search got that far.

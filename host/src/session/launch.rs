@@ -30,6 +30,7 @@ pub struct Launch {
     pub workspace: String,
     pub account: Option<String>,
     pub request: Request,
+    pub sandbox: bool,
     pub size: Size,
 }
 
@@ -46,7 +47,20 @@ impl Launch {
     fn prepare(&self, host: &Host, for_real: bool) -> Result<(Vendor, Invocation)> {
         registry::check_name("task", &self.task).and(registry::check_name("workspace", &self.workspace))?;
         let profile = host.config.cli_as(&self.vendor, self.account.as_deref())?;
-        let mut vendor = Vendor::load(host, profile, self.request.clone())?;
+        let mut request = self.request.clone();
+        if !self.sandbox && (!request.sandbox.hosts.is_empty() || !request.sandbox.writable.is_empty()) {
+            return Err(Error::refused("--allow-host and --writable widen a sandbox").hint("add --sandbox"));
+        }
+        request.sandbox.off |= !self.sandbox;
+        let mut vendor = Vendor::load(host, profile, request)?;
+        if self.sandbox && !vendor.confinement.is_sandboxed() {
+            return Err(Error::refused(format!(
+                "`{}` cannot be sandboxed here, as {}",
+                self.vendor,
+                vendor.permission()
+            ))
+            .hint("it needs --permission read-only or edit; `launcher doctor` says what this machine gives"));
+        }
         if for_real {
             vendor.begin_session(host);
         }
@@ -70,7 +84,7 @@ impl Launch {
 
 /// What a launch would run. Nothing is created.
 pub fn preview(host: &Host, launch: &Launch) -> Result<Value> {
-    let (vendor, Invocation { command, .. }) = launch.prepare(host, false)?;
+    let (vendor, Invocation { command, confined, .. }) = launch.prepare(host, false)?;
     let plugin = |plugin: &Option<crate::config::PluginRef>| plugin.as_ref().map(ToString::to_string);
     let names = |set: bool| {
         command.variables.iter().filter(|(_, value)| value.is_some() == set).map(|(name, _)| name).collect::<Vec<_>>()
@@ -80,7 +94,8 @@ pub fn preview(host: &Host, launch: &Launch) -> Result<Value> {
         "task": launch.task, "vendor": launch.vendor,
         "command": words,
         "program": process::locate(&command).ok(), "cwd": command.cwd, "workspace": launch.workspace,
-        "permission": vendor.permission(), "account": launch.account, "env_set": names(true), "env_unset": names(false),
+        "permission": vendor.permission(), "sandbox": confined.held, "account": launch.account,
+        "env_set": names(true), "env_unset": names(false),
         "plugins": { "adapter": plugin(&vendor.profile.adapter), "input_box": plugin(&vendor.profile.input_box) },
         "joins_live_session": Place::of(&launch.task)?.read()?.is_some_and(|(record, live)| live && record.ended.is_none()),
     });
@@ -101,6 +116,7 @@ pub fn launch(host: &Host, launch: &Launch, sending: &Sending) -> Result<Receipt
         cwd: invocation.command.cwd.clone(),
         permission: vendor.permission().into(),
         permission_resolved: invocation.permission_tokens.clone(),
+        sandbox: launch.sandbox,
         model: vendor.request.model.clone(),
         effort: vendor.request.effort.clone(),
         account: launch.account.clone(),
@@ -169,6 +185,7 @@ fn difference(asked: &Record, live: &Record) -> Option<Stop> {
         ("folder", text(&asked.cwd), text(&live.cwd)),
         ("workspace", Some(asked.workspace.clone()), Some(live.workspace.clone())),
         ("permission", Some(asked.permission.clone()), Some(live.permission.clone())),
+        ("sandbox", asked.sandbox.then(|| "on".into()), Some(if live.sandbox { "on" } else { "off" }.into())),
         ("model", asked.model.clone(), live.model.clone()),
         ("effort", asked.effort.clone(), live.effort.clone()),
         ("account", asked.account.clone(), live.account.clone()),

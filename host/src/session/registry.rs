@@ -29,6 +29,8 @@ pub struct Record {
     pub cwd: PathBuf,
     pub permission: String,
     pub permission_resolved: Vec<String>,
+    #[serde(default)]
+    pub sandbox: bool,
     pub model: Option<String>,
     pub effort: Option<String>,
     pub account: Option<String>,

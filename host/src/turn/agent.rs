@@ -5,12 +5,14 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 
+use super::blocked::{self, RefusedWrites};
+use super::confinement::Confined;
 use super::hooks::Hooks;
 use super::invocation::Vendor;
 use super::outcome::{Class, Outcome};
 use super::record::Record;
 use super::verdict::{Judge, Stop, Verdict};
-use super::{Host, Notice, Request, Runner, Subject, check_prompt};
+use super::{Host, Notice, Permission, Request, Runner, Subject, check_prompt};
 use crate::config::CliProfile;
 use crate::error::Result;
 use crate::event::{Capture, Kind, Log, Tap};
@@ -43,6 +45,9 @@ struct Session {
     taps: [Tap; 2],
     /// The file that shows the guards to be in force, until it has been seen.
     unproven_guards: Option<PathBuf>,
+    /// Of the running program.
+    confined: Option<Confined>,
+    refused_writes: RefusedWrites,
     wake: Option<Instant>,
     review: Option<Instant>,
     /// When to stop waiting for a program whose turn is over.
@@ -66,6 +71,8 @@ impl Agent {
             program: None,
             taps,
             unproven_guards: None,
+            confined: None,
+            refused_writes: RefusedWrites::default(),
             wake: None,
             review: None,
             leave_by: None,
@@ -160,6 +167,7 @@ impl Session {
                 let guarded = self.vendor.hooks.as_ref().is_some_and(|hooks| hooks.guarded);
                 self.unproven_guards =
                     invocation.command.scratch.filter(|_| guarded).map(|scratch| Hooks::called_marker(&scratch.folder));
+                self.confined = Some(invocation.confined);
                 self.program = Some(program);
                 Ok(invocation.actions)
             }
@@ -215,6 +223,9 @@ impl Session {
                 Input::Exit(status.into())
             }
         };
+        if let (Input::Stdout(bytes) | Input::Stderr(bytes), true) = (&input, self.vendor.confinement.is_sandboxed()) {
+            self.refused_writes.feed(bytes);
+        }
         if !matches!(input, Input::Wake) {
             record.clocks.heard();
         }
@@ -245,6 +256,14 @@ impl Session {
                     return Err(Stop::Decided(
                         verdict.hint("check whether its settings turn hooks off, or add --no-guards".to_owned()),
                     ));
+                }
+                Action::Emit(Event::Tool(tool))
+                    if self.confined.as_mut().is_some_and(|it| it.was_bypassed_by(&tool)) =>
+                {
+                    record.take(Event::Tool(tool))?;
+                    let message = "the agent has run a command outside the sandbox for commands";
+                    let hint = "check whether its settings choose a shell or a container, or add --no-sandbox";
+                    return Err(Stop::Decided(Verdict::new(Class::BadInvocation, message).hint(hint.to_owned())));
                 }
                 Action::Emit(event) => record.take(event)?,
                 Action::Write(bytes) => {
@@ -317,6 +336,7 @@ impl Session {
         if record.usage_awaits_interrupt && self.collect_usage(&mut record).is_none() {
             record.outcome.usage_leaves_out("what the vendor had not yet reported");
         }
+        self.report_sandbox(&mut record);
         if !(in_order && self.vendor.request.conversation) {
             let spare = self.vendor.request.keep_children && verdict.class == Class::Ok;
             record.outcome.ended_processes = self.end_program(record.runner, spare);
@@ -338,6 +358,22 @@ impl Session {
             }
         }
         record.conclude(verdict, &self.vendor.request.subject(&self.vendor.profile))
+    }
+
+    fn report_sandbox(&mut self, record: &mut Record) {
+        let Some(confined) = &mut self.confined else { return };
+        record.outcome.sandbox = Some(confined.held);
+        for path in confined.take_changed() {
+            record.warn(&format!(
+                "{} has changed, which this machine's sandbox cannot prevent; look at it",
+                path.display()
+            ));
+        }
+        let Some(sandbox) = &confined.sandbox else { return };
+        let (cwd, may_edit) = (&self.vendor.cwd, self.vendor.request.permission == Some(Permission::Edit));
+        for blocked in self.refused_writes.take(sandbox, cwd).into_iter().chain(sandbox.take_blocked()) {
+            record.deny(&blocked::denial(&blocked, cwd, may_edit));
+        }
     }
 
     fn end_program(&mut self, runner: &mut Runner, spare_children: bool) -> Vec<Leftover> {

@@ -94,6 +94,12 @@ impl Hooks {
         )))
     }
 
+    /// The session's folder, if the project gives the agent one. A sandboxed hook could not make it.
+    pub fn prepared_folder(&self) -> Option<PathBuf> {
+        let folder = self.project.folder_variable().and(self.subject.folder.clone())?;
+        hook::prepare_folder(&folder).ok().map(|()| folder)
+    }
+
     /// Whether the user's trust covers the agents' own configuration in a folder. It stops at a nested repository.
     pub fn trusts_folder(&self, cwd: &Path) -> bool {
         let mut below_root = cwd.ancestors().take_while(|folder| *folder != self.project.root);

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde_json::json;
 
+use super::confinement::{Confined, Confinement};
 use super::hooks::Hooks;
 use super::{Host, Permission, Request};
 use crate::config::{self, CliProfile, folders};
@@ -27,7 +28,8 @@ pub struct Vendor {
     /// With the profile's defaults filled in.
     pub request: Request,
     pub settings: String,
-    cwd: PathBuf,
+    pub cwd: PathBuf,
+    pub confinement: Confinement,
     pub hooks: Option<Hooks>,
     /// Kept only for an adapter that cannot resume.
     pub history: Vec<Message>,
@@ -40,6 +42,7 @@ pub struct Invocation {
     pub command: Command,
     pub actions: Vec<Action>,
     pub permission_tokens: Vec<String>,
+    pub confined: Confined,
     is_probe: bool,
 }
 
@@ -75,8 +78,19 @@ impl Vendor {
         let cwd = files::canonicalize(&cwd).unwrap_or(cwd);
         let hooks = Hooks::find(host, &mut profile, &description, &request, &cwd)?;
         request.trust_folder |= hooks.as_ref().is_some_and(|hooks| hooks.trusts_folder(&cwd));
-        let vendor =
-            Self { cwd, hooks, profile, adapter, description, request, settings, history: Vec::new(), probed: None };
+        let confinement = Confinement::new(host, &profile, &request, &adapter, &description)?;
+        let vendor = Self {
+            cwd,
+            confinement,
+            hooks,
+            profile,
+            adapter,
+            description,
+            request,
+            settings,
+            history: Vec::new(),
+            probed: None,
+        };
         vendor.check()?;
         Ok(vendor)
     }
@@ -84,6 +98,11 @@ impl Vendor {
     /// Runs the project's session-start hooks. Call it once, before a real start.
     pub fn begin_session(&mut self, host: &Host) {
         let told = self.hooks.as_ref().and_then(|hooks| hooks.start(host, &self.description));
+        if let Some(folder) =
+            self.hooks.as_ref().filter(|_| self.confinement.is_sandboxed()).and_then(Hooks::prepared_folder)
+        {
+            self.confinement.allow_writing(folder);
+        }
         self.request.system_prompt = [self.request.system_prompt.take(), told]
             .into_iter()
             .flatten()
@@ -131,7 +150,10 @@ impl Vendor {
                 choices("--effort", efforts.iter().map(String::as_str).collect()),
             );
         }
-        let enforced = |permission: &Permission| description.permissions.contains(&(*permission).into());
+        // For an adapter that enforces none, the sandbox does it.
+        let enforced = |permission: &Permission| {
+            description.permissions.is_empty() || description.permissions.contains(&(*permission).into())
+        };
         if let Some(permission) = request.permission.filter(|permission| !enforced(permission)) {
             let all = [Permission::ReadOnly, Permission::Edit, Permission::Full].into_iter().filter(enforced);
             return cannot(
@@ -168,7 +190,8 @@ impl Vendor {
             json!({
                 "vendor": self.profile.name, "command": command.program, "args": command.arguments, "cwd": command.cwd,
                 "env_set": names(true).collect::<Vec<_>>(), "env_unset": names(false).collect::<Vec<_>>(),
-                "executor": executor, "permission": self.permission(), "prompt_bytes": prompt_bytes,
+                "executor": executor, "permission": self.permission(), "sandbox": invocation.confined.held,
+                "prompt_bytes": prompt_bytes,
             })
         });
         log.flush()
@@ -180,6 +203,7 @@ impl Vendor {
         // Some agents distrust a file under the system's temporary folder, which others can write to.
         let folder = folders::state_path("files").unwrap_or_else(|_| std::env::temp_dir()).join(text::random_id());
         let hook_command = self.hooks.as_ref().map(|hooks| hooks.command(&folder)).transpose()?.flatten();
+        let confined = self.confinement.prepare(&mut self.adapter, profile, &self.cwd, &folder)?;
         let granted = self.description.variables.iter().filter(|name| profile.grants.variables.contains(name));
         let present = granted
             .clone()
@@ -189,7 +213,7 @@ impl Vendor {
             prompt: prompt.to_owned(),
             model: request.model.clone(),
             effort: request.effort.clone(),
-            permission: request.permission.map(Into::into),
+            permission: request.permission.filter(|_| !self.description.permissions.is_empty()).map(Into::into),
             resume: request.resume.clone(),
             continuing: request.continuing,
             history: self.history.clone(),
@@ -230,8 +254,10 @@ impl Vendor {
         command.arguments.extend(launch.arguments);
         let files: Vec<_> = launch.files.into_iter().map(|file| (file.name, file.content)).collect();
         command.scratch = (!files.is_empty() || hook_command.is_some()).then_some(Scratch { folder, files });
+        confined.apply(&mut command);
         Ok(Invocation {
             command,
+            confined,
             actions: launch.actions,
             permission_tokens: launch.permission_tokens,
             is_probe: launch.probe,

@@ -3,7 +3,9 @@
 mod agent;
 mod answer;
 mod api;
+mod blocked;
 mod clocks;
+mod confinement;
 mod conversation;
 mod endpoint;
 mod fallback;

@@ -7,6 +7,7 @@ use super::fallback::Attempt;
 use super::spending::Spending;
 use crate::error::{Error, Kind};
 use crate::process::Leftover;
+use crate::sandbox::Held;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -107,6 +108,8 @@ pub struct Outcome {
     pub requested_model: Option<String>,
     pub model: Option<String>,
     pub permission: Option<&'static str>,
+    /// What held the agent to that. An API has none.
+    pub sandbox: Option<Held>,
     pub auth_source: Option<String>,
     pub conversation_id: Option<String>,
     /// With that of the `attempts`.

@@ -162,14 +162,7 @@ impl<'r, 'h> Record<'r, 'h> {
                 self.responded();
             }
             Event::Tool(tool) => self.take_tool(tool),
-            Event::Denial(denial) => {
-                let denial = Denial { tool: self.safe(&denial.tool), summary: self.safe(&denial.summary) };
-                self.log(Kind::Tool, || json!({ "name": denial.tool, "summary": denial.summary, "status": "denied" }));
-                let denials = self.outcome.denials.get_or_insert_default();
-                if denials.len() < MAX_LISTED {
-                    denials.push(denial);
-                }
-            }
+            Event::Denial(denial) => self.deny(&Denial { tool: denial.tool, summary: denial.summary }),
             Event::Retry(error) => self.take_retry(error)?,
             Event::Error(error) => self.take_error(error),
             Event::Warning(message) => self.warn(&message),
@@ -193,6 +186,15 @@ impl<'r, 'h> Record<'r, 'h> {
         let spent = self.runner.spent + self.outcome.spending;
         self.notify(Notice::Progress { outcome: &self.outcome, spent });
         self.runner.audience.budget.overrun(spent).map_or(Ok(()), |why| Err(Stop::TooLarge(why)))
+    }
+
+    pub fn deny(&mut self, denial: &Denial) {
+        let denial = Denial { tool: self.safe(&denial.tool), summary: self.safe(&denial.summary) };
+        self.log(Kind::Tool, || json!({ "name": denial.tool, "summary": denial.summary, "status": "denied" }));
+        let denials = self.outcome.denials.get_or_insert_default();
+        if denials.len() < MAX_LISTED {
+            denials.push(denial);
+        }
     }
 
     /// The interface is frozen, so what adapters have since learnt to say comes by name.

@@ -9,9 +9,9 @@ use serde::{Deserialize, Serialize};
 use super::{Candidate, Subject};
 use crate::config::{ApiProfile, CliProfile, Config, Span};
 use crate::error::{Error, Result};
-use crate::http;
 use crate::plugin::wit;
 use crate::process::TERMINAL;
+use crate::{http, sandbox};
 
 /// Several times the largest context window.
 pub const MAX_PROMPT_BYTES: u64 = 16 << 20;
@@ -120,6 +120,11 @@ pub struct Request {
     pub no_guards: bool,
     /// Whether the run is no project's work, so that no hooks apply.
     pub no_project: bool,
+    pub sandbox: sandbox::Options,
+    /// Folders that it must not see into. With these it is confined, whatever its permission.
+    pub hidden: Option<Vec<PathBuf>>,
+    /// The command by which its work will be judged, and which it may therefore run.
+    pub check: Option<String>,
 }
 
 pub fn check_prompt(prompt: &str) -> Result<()> {

@@ -18,6 +18,7 @@ use super::{Workspace, trash};
 use crate::error::{Context, Error, Kind, Result};
 use crate::files;
 use crate::process::{self, Command, Finished};
+use crate::sandbox::Policy;
 
 /// A user's shell command.
 pub struct Check<'a> {
@@ -25,6 +26,7 @@ pub struct Check<'a> {
     /// Where it runs, from the top of the worktree.
     pub subfolder: PathBuf,
     pub timeout: Duration,
+    pub sandbox: Option<Policy>,
     /// Is told of each run.
     pub report: Box<dyn Fn(&Finished) + 'a>,
 }
@@ -57,6 +59,7 @@ impl<'r> Workspace<'r> {
     pub(super) fn run_command(&self, check: &Check, what: &str) -> Result<()> {
         let mut command = Command { cwd: self.folder.join(&check.subfolder), ..process::shell(check.line) };
         command.variables.extend(self.variables().into_iter().map(|(name, value)| (name, value.0)));
+        check.sandbox.iter().for_each(|policy| policy.confine_check(&mut command, &self.folder, &[]));
         let finished = process::run(&mut self.repository.waiter.borrow_mut(), &command, "", check.timeout)?;
         (check.report)(&finished);
         if finished.succeeded() {

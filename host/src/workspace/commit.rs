@@ -11,6 +11,7 @@ use super::index::Index;
 use super::{Check, Workspace};
 use crate::error::{Context, Error, Result};
 use crate::files;
+use crate::sandbox::Policy;
 
 /// One round for the work, one after a hook has formatted it, and one for a person's fix meanwhile.
 const MAX_ROUNDS: usize = 4;
@@ -20,6 +21,8 @@ pub struct Gate<'a> {
     pub check: Option<Check<'a>>,
     /// Whether git's commit hooks run.
     pub hooks: bool,
+    /// What confines them.
+    pub sandbox: Option<Policy>,
     pub message: String,
 }
 
@@ -40,6 +43,7 @@ pub(super) struct Hooks {
     folder: PathBuf,
     /// Later versions of git also take hooks from their configuration.
     any_configured: bool,
+    sandbox: Option<Policy>,
 }
 
 impl Hooks {
@@ -51,8 +55,12 @@ impl Hooks {
         if !self.has(name) {
             return Ok(());
         }
-        let git =
+        let mut git =
             git.with_setting(&format!("core.hooksPath={}", self.folder.display())).with_variable("GIT_EDITOR", ":");
+        if let Some(policy) = &self.sandbox {
+            // Only the hooks of a message have arguments, and its file is the first.
+            git = git.confined(policy, arguments.first().map(Path::new));
+        }
         let finished = git.attempt(&[&["hook", "run", "--ignore-missing", name, "--"], arguments].concat())?;
         if finished.succeeded() {
             Ok(())
@@ -69,7 +77,7 @@ impl Workspace<'_> {
     pub fn verify(&mut self, gate: &Gate, if_unchanged: Option<&str>) -> Result<Passed> {
         self.settle_check(gate.check.as_ref())?;
         self.note_ignored_work()?;
-        let hooks = gate.hooks.then(|| self.hooks()).transpose()?;
+        let hooks = gate.hooks.then(|| self.hooks(gate.sandbox.as_ref())).transpose()?;
         let mut has_passed_pre_commit = false;
         for _ in 0..MAX_ROUNDS {
             let head = self.settle_head()?;
@@ -164,7 +172,7 @@ impl Workspace<'_> {
         Ok(String::from_utf8_lossy(&commit).trim().to_owned())
     }
 
-    pub(super) fn hooks(&self) -> Result<Hooks> {
+    pub(super) fn hooks(&self, sandbox: Option<&Policy>) -> Result<Hooks> {
         let git = self.git_in(if self.folder.exists() { &self.folder } else { &self.repository.git_folder });
         let settings =
             git.ask(&["config", "-z", "--type=path", "--get-regexp", r"^(core\.hookspath|hook\..*\.command)$"])?;
@@ -177,7 +185,11 @@ impl Workspace<'_> {
             // Tools such as Husky keep them in an ignored folder, which only the user's own checkout has.
             Some(path) => self.repository.main_folder().join(path),
         };
-        Ok(Hooks { folder, any_configured: settings.iter().any(|(key, _)| key.starts_with("hook.")) })
+        Ok(Hooks {
+            folder,
+            any_configured: settings.iter().any(|(key, _)| key.starts_with("hook.")),
+            sandbox: sandbox.cloned(),
+        })
     }
 
     /// Returns whether the hook has changed the work, as a formatter does.

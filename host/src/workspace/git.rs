@@ -10,6 +10,7 @@ use crate::config::Variable;
 use crate::error::{Error, Result};
 use crate::files;
 use crate::process::{self, Command, Finished, Run};
+use crate::sandbox::Policy;
 
 const TIMEOUT: Duration = Duration::from_secs(1800);
 /// Its upkeep goes on in the background, where we would end it half-way.
@@ -45,6 +46,16 @@ impl<'r> Git<'r> {
 
     pub fn with_variables(mut self, variables: BTreeMap<String, Variable>) -> Self {
         self.command.variables.extend(variables.into_iter().map(|(name, value)| (name, value.0)));
+        self
+    }
+
+    /// Puts it into a check's sandbox, in which its own index and a commit's message can be written too.
+    pub fn confined(mut self, policy: &Policy, message: Option<&Path>) -> Self {
+        let index =
+            self.command.variable("GIT_INDEX_FILE").and_then(|file| Some(Path::new(&file).parent()?.to_owned()));
+        let writable: Vec<_> = index.into_iter().chain(message.map(PathBuf::from)).collect();
+        let worktree = self.command.cwd.clone();
+        policy.confine_check(&mut self.command, &worktree, &writable);
         self
     }
 

@@ -169,7 +169,8 @@ impl Workspace<'_> {
         }
         let has_passed = git.commit_of(merge.passed)?.is_some() && git.tree_of(merge.passed)? == tree;
         let check = merge.gate.check.as_ref().filter(|_| !has_passed);
-        let hooks = (merge.gate.hooks && !is_fast_forward).then(|| self.hooks()).transpose()?;
+        let hooks =
+            (merge.gate.hooks && !is_fast_forward).then(|| self.hooks(merge.gate.sandbox.as_ref())).transpose()?;
         let hooks =
             hooks.filter(|it| ["pre-merge-commit", "prepare-commit-msg", "commit-msg"].iter().any(|name| it.has(name)));
         let mut message = merge.gate.message.clone();

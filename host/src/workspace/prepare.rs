@@ -93,7 +93,7 @@ impl Workspace<'_> {
 
     /// `git worktree add` would have run it, but its failure must not cost us the worktree.
     fn run_post_checkout_hook(&mut self) -> Result<()> {
-        let hooks = self.hooks()?;
+        let hooks = self.hooks(None)?;
         if !hooks.has("post-checkout") {
             self.state.set_up.insert("post-checkout".into());
             return self.save();

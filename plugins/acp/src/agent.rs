@@ -1,5 +1,6 @@
 //! The agents that need more than the protocol says.
 
+use launcher_sdk::commands::{Commands, Containment};
 use launcher_sdk::json::text;
 use serde_json::Value;
 
@@ -22,6 +23,19 @@ impl Agent {
             "opencode" | "kilo" => Self::OpenCode,
             "pi-acp" => Self::Pi,
             _ => Self::Other,
+        }
+    }
+}
+
+pub struct Shell;
+
+impl Commands for Shell {
+    /// The protocol has no word for an agent's shell, so this works only for the agents that we know.
+    fn containment(program: &[String]) -> Option<Containment> {
+        match program.first()?.rsplit('/').next()? {
+            "gemini" => Some(Containment::through_bash(&["execute"], true)),
+            "opencode" => Some(Containment::through_bash(&["execute"], false)),
+            _ => None,
         }
     }
 }

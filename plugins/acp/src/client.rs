@@ -95,7 +95,7 @@ impl CliAdapter for Client {
             session: Value::Null,
             mode_set: false,
             cancelling: false,
-            tools: Tools::new(request.permission.unwrap_or(Permission::ReadOnly), request.cwd.clone()),
+            tools: Tools::new(&request),
             answer: Answer::new(Agent::Other, "", &[]),
             cost: Cost::new(request.resume.is_some()),
             request,

@@ -197,3 +197,11 @@ fn word(chars: &mut Peekable<Chars>, simple: &mut Simple) -> Option<String> {
     }
     quote.is_none().then_some(word)
 }
+
+/// Whether a command is one that a pattern allows. A `*` stands for any text that could not start another command.
+pub fn matches(pattern: &str, command: &str) -> bool {
+    let Some((literal, rest)) = pattern.split_once('*') else { return pattern == command };
+    let Some(command) = command.strip_prefix(literal) else { return false };
+    let plain = command.find([';', '&', '|', '<', '>', '`', '$', '(', '\n']).unwrap_or(command.len());
+    (0..=plain).any(|end| command.get(end..).is_some_and(|after| matches(rest, after)))
+}

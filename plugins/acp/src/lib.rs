@@ -18,4 +18,4 @@ mod tools;
 #[path = "../../opencode/src/untrusted.rs"]
 mod untrusted;
 
-launcher_sdk::export!(cli_adapter: client::Client, classifier: errors::Errors);
+launcher_sdk::export!(cli_adapter: client::Client, commands: agent::Shell, classifier: errors::Errors);

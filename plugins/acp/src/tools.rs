@@ -1,5 +1,7 @@
 //! Holds an agent's tool calls to the permission: answers its requests, and notices what it did without asking.
 
+use launcher_sdk::cli_adapter::Request;
+use launcher_sdk::commands::Allowed;
 use launcher_sdk::json::{items, text};
 use launcher_sdk::{Actions, Denial, Event, Permission, ToolStatus, VendorError};
 use serde_json::{Value, json};
@@ -11,6 +13,7 @@ use crate::{commands, folder};
 pub struct Tools {
     permission: Permission,
     cwd: String,
+    allowed: Allowed,
     /// Whether the agent's own sandbox keeps the commands that it runs unasked from writing.
     pub sandboxed: bool,
     /// The kinds of this turn's calls.
@@ -27,8 +30,10 @@ enum Finding {
 }
 
 impl Tools {
-    pub fn new(permission: Permission, cwd: String) -> Self {
-        Self { permission, cwd, sandboxed: false, kinds: Vec::new(), open: Vec::new() }
+    pub fn new(request: &Request) -> Self {
+        let permission = request.permission.unwrap_or(Permission::ReadOnly);
+        let allowed = launcher_sdk::commands::allowed(request);
+        Self { permission, cwd: request.cwd.clone(), allowed, sandboxed: false, kinds: Vec::new(), open: Vec::new() }
     }
 
     /// Takes a call out of the list, with whatever an update adds to it. Says whether it is new.
@@ -83,6 +88,7 @@ impl Tools {
         let allowed = match (self.permission, call.effect()) {
             (Permission::Full, _) | (_, Effect::Reads) => true,
             (Permission::Edit, Effect::Edits) => !call.paths.is_empty() && self.outside(&call.paths).is_none(),
+            (_, Effect::Executes) => self.may_run(call.command()),
             _ => false,
         };
         // An "always" would outlast this turn in the agent's own settings.
@@ -128,6 +134,13 @@ impl Tools {
         self.kinds.clear();
     }
 
+    fn may_run(&self, command: &str) -> bool {
+        match &self.allowed {
+            Allowed::Any => true,
+            Allowed::Listed(patterns) => patterns.iter().any(|pattern| commands::matches(pattern, command)),
+        }
+    }
+
     fn outside<'a>(&self, paths: &'a [String]) -> Option<&'a String> {
         paths.iter().find(|path| !folder::contains(&self.cwd, path))
     }
@@ -144,6 +157,7 @@ impl Tools {
         let ran = format!("the agent ran `{}` {how}", call.title);
         let changed = match call.effect() {
             Effect::Reads | Effect::Unknown => return Finding::Within,
+            Effect::Executes if self.may_run(call.command()) => return Finding::Within,
             Effect::Executes if commands::only_reads(call.command()) => return Finding::Within,
             Effect::Executes if self.sandboxed && call.consent == Consent::NotAsked => {
                 return Finding::Doubt(format!("{ran}, in its own read-only sandbox"));

@@ -5,7 +5,7 @@ use launcher_sdk::{Actions, Permission, Refusal, Subject, json};
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::{read_only, untrusted};
+use crate::{read_only, shell, untrusted};
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -18,7 +18,12 @@ pub fn describe() -> Description {
     Description {
         efforts: Some(strings(&["low", "medium", "high", "xhigh", "max"])),
         permissions: vec![Permission::ReadOnly, Permission::Edit, Permission::Full],
-        variables: strings(&[read_only::FOLDER_VARIABLE, untrusted::INSTRUCTIONS_VARIABLE]),
+        variables: strings(&[
+            read_only::FOLDER_VARIABLE,
+            untrusted::INSTRUCTIONS_VARIABLE,
+            shell::SHELL_VARIABLE,
+            shell::TEMPORARY_VARIABLE,
+        ]),
         hooks: Some(HookRegistration {
             file: "settings.json".into(),
             folder: ".claude".into(),
@@ -46,6 +51,7 @@ pub fn build(request: &Request, launch: &mut Launch, out: &mut Actions) -> Resul
     let instructions = untrusted::leave_out(request, launch, out);
     let mut settings =
         (request.permission == Some(Permission::ReadOnly)).then(|| read_only::settings(request)).flatten();
+    shell::configure(request, launch, &mut settings);
     if let Some(command) = &request.hook_command {
         if let Some(flag) = request.own_flag(&["--bare", "--safe-mode"]) {
             return Err(Refusal::new(

@@ -8,7 +8,8 @@ mod events;
 mod read_only;
 mod retries;
 mod screen;
+mod shell;
 mod spending;
 mod untrusted;
 
-launcher_sdk::export!(cli_adapter: events::Claude, classifier: errors::Errors, input_box: screen::Composer);
+launcher_sdk::export!(cli_adapter: events::Claude, commands: shell::Shell, classifier: errors::Errors, input_box: screen::Composer);

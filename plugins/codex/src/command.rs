@@ -1,12 +1,12 @@
 //! Codex's arguments.
 
 use launcher_sdk::cli_adapter::{Abilities, Description, HookRegistration, Launch, Mode, OutputKind, Request, strings};
-use launcher_sdk::{Permission, Refusal, Subject, project};
+use launcher_sdk::{Permission, Refusal, Subject, commands, project};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use crate::log;
 use crate::mcp::{self, Approvals};
+use crate::{log, shell};
 
 const PERMISSION_FLAGS: [&str; 5] =
     ["--sandbox", "-s", "--approve-for-me", "--dangerously-bypass-approvals-and-sandbox", "--yolo"];
@@ -57,7 +57,9 @@ pub fn build(request: &Request, launch: &mut Launch) -> Result<(), Refusal> {
         Some(Permission::Edit) => &["--sandbox", "workspace-write"],
         _ => &["--sandbox", "read-only"],
     });
-    if headless && request.permission == Some(Permission::ReadOnly) {
+    shell::configure(request, launch);
+    let is_contained = commands::contained().is_some();
+    if headless && (request.permission == Some(Permission::ReadOnly) || is_contained) {
         // A command that a rule allows runs outside the sandbox.
         launch.flags(&["--ignore-rules"]);
     }
@@ -68,7 +70,8 @@ pub fn build(request: &Request, launch: &mut Launch) -> Result<(), Refusal> {
         launch.flags(&["--skip-git-repo-check"]);
     }
     launch.option("--model", request.model.as_deref());
-    let approval = if headless || request.permission == Some(Permission::Full) { "never" } else { "on-request" };
+    let approval =
+        if headless || is_contained || request.permission == Some(Permission::Full) { "never" } else { "on-request" };
     configure(launch, "approval_policy", Some(approval));
     configure(launch, "model_reasoning_effort", request.effort.as_deref());
     configure(launch, "developer_instructions", request.system_prompt.as_deref());

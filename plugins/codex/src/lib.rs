@@ -7,7 +7,8 @@ mod log;
 mod mcp;
 mod retries;
 mod screen;
+mod shell;
 mod spending;
 mod work;
 
-launcher_sdk::export!(cli_adapter: events::Codex, classifier: errors::Errors, input_box: screen::Composer);
+launcher_sdk::export!(cli_adapter: events::Codex, commands: shell::Shell, classifier: errors::Errors, input_box: screen::Composer);

@@ -5,7 +5,7 @@ use launcher_sdk::questions::{self, Unanswered};
 use launcher_sdk::{Permission, Refusal, Subject};
 use serde_json::json;
 
-use crate::{models, responses, trust};
+use crate::{models, responses, shell, trust};
 
 pub const SETTINGS_VARIABLE: &str = "GEMINI_CLI_SYSTEM_SETTINGS_PATH";
 const SYSTEM_SETTINGS: &str = "/etc/gemini-cli/settings.json";
@@ -55,6 +55,7 @@ pub fn build(request: &Request, launch: &mut Launch) -> Result<(), Refusal> {
         let file = launch.file(request, "permission.toml", rules);
         launch.option("--admin-policy", Some(&file));
     }
+    shell::allow(request, launch);
     launch.permission_flags(match request.permission {
         Some(Permission::Full) => &["--approval-mode", "yolo"],
         Some(Permission::Edit) => &["--approval-mode", "auto_edit"],

@@ -7,6 +7,7 @@ mod models;
 mod responses;
 mod retries;
 mod screen;
+mod shell;
 mod trust;
 
-launcher_sdk::export!(cli_adapter: events::Gemini, classifier: errors::Errors, input_box: screen::Composer);
+launcher_sdk::export!(cli_adapter: events::Gemini, commands: shell::Shell, classifier: errors::Errors, input_box: screen::Composer);

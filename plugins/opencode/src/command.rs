@@ -1,6 +1,7 @@
 //! OpenCode's arguments.
 
 use launcher_sdk::cli_adapter::{Abilities, Description, Launch, Mode, OutputKind, Request, strings};
+use launcher_sdk::commands::{Commands, Containment};
 use launcher_sdk::json::{self, items};
 use launcher_sdk::{Actions, Permission, Refusal, Subject};
 
@@ -13,6 +14,14 @@ pub fn describe() -> Description {
         permissions: vec![Permission::ReadOnly, Permission::Edit, Permission::Full],
         variables: strings(&[configuration::VARIABLE, untrusted::VARIABLE]),
         ..Description::new(OutputKind::Structured, Abilities::all())
+    }
+}
+
+pub struct Shell;
+
+impl Commands for Shell {
+    fn containment(_program: &[String]) -> Option<Containment> {
+        Some(Containment::through_bash(&["bash"], false))
     }
 }
 

@@ -1,6 +1,7 @@
 //! OpenCode's configuration for one run. The `acp` plugin uses it too, since OpenCode asks before nothing by default.
 
 use launcher_sdk::cli_adapter::Request;
+use launcher_sdk::commands::{self, Allowed};
 use launcher_sdk::{Permission, Refusal, Subject, json};
 use serde_json::{Value, json};
 
@@ -9,26 +10,54 @@ pub const VARIABLE: &str = "OPENCODE_CONFIG_CONTENT";
 /// The user's own inline configuration, with `decision` (`deny` or `ask`) on all that the permission rules out.
 pub fn restricted(request: &Request, decision: &str) -> Result<Value, Refusal> {
     let mut config = request.variable(VARIABLE).filter(|own| !own.is_empty()).map_or(json!({}), json::value);
-    // The last matching rule wins. These spellings are new keys, so they land after the user's own.
-    // A tool of an MCP server has `_` in its name.
-    let tools: &[&str] = match request.permission {
-        Some(Permission::Full) => &[],
-        Some(Permission::Edit) => &["bash*"],
-        _ => &["bash*", "edit*", "task*", "*_*"],
-    };
+    if request.permission == Some(Permission::Full) {
+        return Ok(config);
+    }
+    let allowed = commands::allowed(request);
+    let rules = rules(request, &allowed, decision);
     for scope in ["", "/agent/build", "/agent/general"] {
-        for tool in tools {
-            *entry(&mut config, &format!("{scope}/permission/{tool}"))? = decision.into();
+        for (tool, rule) in &rules {
+            entry(&mut config, &format!("{scope}/permission/{tool}"))?.clone_from(rule);
         }
     }
-    if !tools.is_empty() {
-        *entry(&mut config, "/default_agent")? = "build".into();
-    }
+    *entry(&mut config, "/default_agent")? = "build".into();
     // A subagent's own rules outrank ours, and any plugin can define one.
-    if decision == "deny" && !tools.is_empty() && request.cwd.starts_with('/') {
-        *entry(&mut config, "/shell")? = "/usr/bin/false".into();
+    let has_no_shell = allowed == Allowed::Listed(Vec::new()) && decision == "deny" && request.cwd.starts_with('/');
+    if let Some(shell) = has_no_shell.then(|| "/usr/bin/false".to_owned()).or_else(commands::bash) {
+        *entry(&mut config, "/shell")? = shell.into();
     }
     Ok(config)
+}
+
+/// The last matching rule wins. These spellings of the tools are new keys, so they land after the user's own.
+fn rules(request: &Request, allowed: &Allowed, decision: &str) -> Vec<(&'static str, Value)> {
+    match allowed {
+        // A tool of an MCP server has `_` in its name.
+        _ if request.permission != Some(Permission::Edit) => {
+            ["bash*", "edit*", "task*", "*_*"].map(|tool| (tool, decision.into())).into()
+        }
+        Allowed::Listed(patterns) if patterns.is_empty() => vec![("bash*", decision.into())],
+        Allowed::Listed(patterns) => {
+            let parts = patterns.iter().flat_map(|pattern| commands::parts(pattern));
+            vec![("bash*", [("*", decision)].into_iter().chain(parts.map(|part| (part, "allow"))).collect())]
+        }
+        // It asks before a command that names any path outside. Allowing those opens them to its other tools too.
+        Allowed::Any => {
+            let hidden = commands::contained().map(|policy| policy.hidden).unwrap_or_default();
+            let folders = hidden.iter().map(|path| (format!("{path}/*"), "deny"));
+            // These are matched from the top of the repository.
+            let files = hidden.iter().map(|path| (format!("*{}", last_two_names(path)), "deny"));
+            vec![
+                ("external_directory*", [("*".to_owned(), "allow")].into_iter().chain(folders).collect()),
+                ("read*", files.chain([("*proc/*/environ".to_owned(), "deny")]).collect()),
+                ("edit*", json!({ "../*": decision })),
+            ]
+        }
+    }
+}
+
+fn last_two_names(path: &str) -> &str {
+    path.rmatch_indices('/').nth(1).map_or(path, |(start, _)| &path[start + 1..])
 }
 
 /// The value at a path such as `/a/b`, made if it is not there.

@@ -12,4 +12,4 @@ mod tools;
 mod untrusted;
 mod usage;
 
-launcher_sdk::export!(cli_adapter: events::OpenCode, classifier: errors::Errors, input_box: screen::Composer);
+launcher_sdk::export!(cli_adapter: events::OpenCode, commands: command::Shell, classifier: errors::Errors, input_box: screen::Composer);

@@ -27,3 +27,4 @@ role!(api_adapter, "api-adapter-plugin", "export");
 role!(classifier, "classifier-plugin", "export");
 role!(input_box, "input-box-plugin", "export");
 role!(hook, "hook-plugin", "export");
+role!(commands, "commands-plugin", "export");

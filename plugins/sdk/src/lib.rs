@@ -12,6 +12,7 @@ mod api_replies;
 pub mod bindings;
 pub mod classifier;
 pub mod cli_adapter;
+pub mod commands;
 pub mod excerpt;
 pub mod hook;
 pub mod input_box;
@@ -45,6 +46,7 @@ pub mod questions {
 pub const MAX_EVENT_BYTES: usize = 32 << 20;
 
 /// Exports a type for each role: `cli_adapter`, `api_adapter`, `classifier`, `input_box` or `hook`.
+/// An adapter may also export `commands`.
 #[macro_export]
 macro_rules! export {
     ($($role:ident: $plugin:ty),+ $(,)?) => {$(

@@ -34,9 +34,10 @@ pub fn become_supervisor() -> io::Result<()> {
 ///
 /// # Safety
 /// No other thread may exist.
-pub unsafe fn spawn(become_program: &dyn Fn() -> io::Result<()>) -> io::Result<Pid> {
+pub unsafe fn spawn(become_program: &mut dyn FnMut() -> io::Result<()>) -> io::Result<Pid> {
     // SAFETY: it is called only in the child's copy of our memory, before `spawn` returns there.
-    let become_program: &'static (dyn Fn() -> io::Result<()> + Sync) = unsafe { std::mem::transmute(become_program) };
+    let become_program: &'static mut (dyn FnMut() -> io::Result<()> + Send + Sync) =
+        unsafe { std::mem::transmute(become_program) };
     // The library brings the error back. Its own exec is never reached.
     // SAFETY: with one thread, a fork may do anything.
     let child = unsafe { std::process::Command::new("/").pre_exec(become_program).spawn() }?;

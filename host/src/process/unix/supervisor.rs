@@ -19,8 +19,9 @@ use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
 
 use super::protocol::{self, Launch, Report, SPARE};
 use super::{session_of, signal, system};
+use crate::files;
 use crate::process::table::{self, Process, Signal};
-use crate::process::{Identity, LaunchError, Leftover, Scratch, Status, locate};
+use crate::process::{Command, Identity, LaunchError, Leftover, Sandbox, Scratch, Status, locate};
 
 /// Time to save and leave after SIGTERM. With it, a hopeless turn is still reported within 3 s.
 const GRACE: Duration = Duration::from_secs(2);
@@ -28,6 +29,8 @@ const GRACE: Duration = Duration::from_secs(2);
 const LAST_WAIT: Duration = Duration::from_secs(3);
 /// How often an ending tree is searched for new members.
 const SWEEP: Duration = Duration::from_millis(50);
+/// How often a sandbox's forbidden paths are looked at. An editor or another agent may soon read what is planted there.
+const PATROL: Duration = Duration::from_secs(1);
 
 /// Serves the owner on stdin.
 pub fn supervise() -> io::Result<()> {
@@ -47,12 +50,20 @@ pub fn supervise() -> io::Result<()> {
     let (mut orders, mut line) = (BufReader::new(&owner), String::new());
     orders.read_line(&mut line)?;
     let launch: Launch = serde_json::from_str(&line)?;
-    let has_files = launch.command.scratch.is_some();
+    let Command { scratch, sandbox, .. } = &launch.command;
+    let has_files = scratch.is_some() || sandbox.is_some();
     let last = match spawn(&launch, streams) {
-        Ok(program) => Report::Ended(Watch { owner: &owner, signals, program, exited: false, has_files }.run(&stop)),
+        Ok(program) => {
+            let sandbox = sandbox.as_ref().filter(|sandbox| !sandbox.forbidden.is_empty());
+            Report::Ended(Watch { owner: &owner, signals, program, exited: false, has_files, sandbox }.run(&stop))
+        }
         Err(error) => Report::NotStarted(error),
     };
-    launch.command.scratch.iter().for_each(Scratch::remove);
+    scratch.iter().for_each(Scratch::remove);
+    if let Some(sandbox) = sandbox {
+        sandbox.set_aside_planted();
+        let _ = files::remove_tree(&sandbox.folder);
+    }
     protocol::send(&owner, &last)
 }
 
@@ -61,30 +72,37 @@ fn spawn(launch: &Launch, [stdin, stdout, stderr]: [OwnedFd; 3]) -> Result<Ident
     command.scratch.iter().try_for_each(Scratch::write)?;
     let path = locate(command).map_err(|error| LaunchError::of_program(command, None, &error))?;
     env::set_current_dir(&command.cwd).map_err(|error| LaunchError::of_cwd(&command.cwd, &error))?;
-    let started = Exec::new(&path, launch).and_then(|exec| {
-        let (arguments, environment) = (pointers(&exec.arguments), pointers(&exec.environment));
-        let become_program = || {
-            stdio::dup2_stdin(&stdin)
-                .and_then(|()| stdio::dup2_stdout(&stdout))
-                .and_then(|()| stdio::dup2_stderr(&stderr))?;
-            process::setsid()?;
-            system::die_with_parent()?;
-            if terminal {
-                process::ioctl_tiocsctty(stdio::stdout())?;
-            }
-            // SAFETY: both lists end in null, and their strings outlive the call.
-            unsafe {
-                // Rust has it ignored, which a program would inherit.
-                libc::signal(libc::SIGPIPE, libc::SIG_DFL);
-                libc::execve(arguments[0], arguments.as_ptr(), environment.as_ptr());
-            }
-            Err(io::Error::last_os_error())
-        };
-        // SAFETY: this process has one thread, and the closure only makes system calls.
-        let pid = unsafe { system::spawn(&become_program) }?;
-        Ok(system::process(pid).map_or(Identity { pid, started: 0, boot: 0 }, |found| found.identity))
-    });
-    started.map_err(|error| LaunchError::of_program(command, Some(&path), &error))
+    let exec = Exec::new(&path, launch).map_err(|error| LaunchError::of_program(command, Some(&path), &error))?;
+    let (arguments, environment) = (pointers(&exec.arguments), pointers(&exec.environment));
+    let mut become_program = || {
+        stdio::dup2_stdin(&stdin)
+            .and_then(|()| stdio::dup2_stdout(&stdout))
+            .and_then(|()| stdio::dup2_stderr(&stderr))?;
+        process::setsid()?;
+        system::die_with_parent()?;
+        if terminal {
+            process::ioctl_tiocsctty(stdio::stdout())?;
+        }
+        // SAFETY: both lists end in null, and their strings outlive the call.
+        unsafe {
+            // Rust has it ignored, which a program would inherit.
+            libc::signal(libc::SIGPIPE, libc::SIG_DFL);
+            libc::execve(arguments[0], arguments.as_ptr(), environment.as_ptr());
+        }
+        Err(io::Error::last_os_error())
+    };
+    // SAFETY: this process has one thread.
+    let started = unsafe {
+        match &command.sandbox {
+            #[cfg(target_os = "linux")]
+            Some(sandbox) => system::Confinement { sandbox, command, program: &path }.spawn(&mut become_program)?,
+            #[cfg(not(target_os = "linux"))]
+            Some(_) => Err(io::ErrorKind::Unsupported.into()),
+            None => system::spawn(&mut become_program),
+        }
+    };
+    let pid = started.map_err(|error| LaunchError::of_program(command, Some(&path), &error))?;
+    Ok(system::process(pid).map_or(Identity { pid, started: 0, boot: 0 }, |found| found.identity))
 }
 
 /// A plain `execve`. The library's `execvp` would hand a file that is no program to the shell, and hide the cause.
@@ -117,13 +135,16 @@ struct Watch<'a> {
     exited: bool,
     /// The owner may still be reading what the program wrote in its private folder, which goes when we do.
     has_files: bool,
+    /// Its sandbox, if that has forbidden paths to look at.
+    sandbox: Option<&'a Sandbox>,
 }
 
 impl Watch<'_> {
     fn run(mut self, stop: &AtomicBool) -> Vec<Leftover> {
         self.report(&Report::Started(self.program));
         loop {
-            let ordered = self.wait(None);
+            let ordered = self.wait(self.sandbox.map(|_| PATROL), true);
+            self.sandbox.into_iter().for_each(Sandbox::set_aside_planted);
             if !self.reap() && !self.has_files {
                 return Vec::new();
             }
@@ -140,10 +161,10 @@ impl Watch<'_> {
         let _ = protocol::send(self.owner, report);
     }
 
-    /// Waits for a signal, and for the time given or else for the owner. Returns whether the owner spoke or left.
-    fn wait(&mut self, limit: Option<Duration>) -> bool {
+    /// Waits for a signal, the time given, or perhaps the owner. Returns whether the owner spoke or left.
+    fn wait(&mut self, limit: Option<Duration>, for_owner: bool) -> bool {
         let mut watched = [PollFd::new(&self.signals, PollFlags::IN), PollFd::new(&self.owner, PollFlags::IN)];
-        let count = if limit.is_some() { 1 } else { 2 };
+        let count = if for_owner { 2 } else { 1 };
         let _ = poll(&mut watched[..count], limit.and_then(|limit| limit.try_into().ok()).as_ref());
         let [signalled, ordered] = watched.map(|watched| !watched.revents().is_empty());
         if signalled {
@@ -195,7 +216,7 @@ impl Watch<'_> {
             if elapsed > GRACE + LAST_WAIT {
                 break;
             }
-            self.wait(Some(SWEEP));
+            self.wait(Some(SWEEP), false);
         }
         seen.retain(|identity, leftover| *identity != self.program || leftover.survived);
         seen.into_values().collect()

@@ -1,7 +1,6 @@
-//! What only Linux offers: subreapers, `/proc` and process handles.
+//! What only Linux offers: subreapers, `/proc`, process handles and the sandbox.
 
-mod landlock;
-mod mounts;
+mod sandbox;
 
 use std::ffi::{c_int, c_void};
 use std::fs;
@@ -11,11 +10,10 @@ use std::path::PathBuf;
 use std::sync::LazyLock;
 use std::time::Duration;
 
-pub use mounts::confine_by_mounts;
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::process::{self, PidfdFlags, Signal};
 
-pub use self::landlock::{confine, confinement_obstacle};
+pub use self::sandbox::{Confinement, run_contained, sandbox_mechanism};
 use crate::process::table::Process;
 use crate::process::{Identity, Pid};
 
@@ -45,24 +43,41 @@ pub fn become_supervisor() -> io::Result<()> {
     Ok(process::set_child_subreaper(Some(process::getpid()))?)
 }
 
-/// Runs `become_program` in a new process, and fails with its error. Copying our memory would take as long as a small program.
+/// Runs `become_program` in a new process, and fails with its error.
 ///
 /// # Safety
-/// The child borrows our memory meanwhile, so it may only make system calls, and no other thread may exist.
-pub unsafe fn spawn(become_program: &dyn Fn() -> io::Result<()>) -> io::Result<Pid> {
-    type Call<'a> = (&'a dyn Fn() -> io::Result<()>, io::Result<()>);
+/// As for [`run_in_child`].
+pub unsafe fn spawn(become_program: &mut dyn FnMut() -> io::Result<()>) -> io::Result<Pid> {
+    // SAFETY: the caller's promise is the same.
+    unsafe { run_in_child(0, become_program) }
+}
+
+/// Runs `task` in a new process, until it returns or becomes a program. Copying our memory would take as long as a
+/// small program, so the child borrows it, and this thread is suspended meanwhile.
+///
+/// # Safety
+/// If another thread exists, the task may only make system calls.
+unsafe fn run_in_child(clone_flags: c_int, task: &mut dyn FnMut() -> io::Result<()>) -> io::Result<Pid> {
+    const STACK_BYTES: usize = 512 << 10;
+    type Call<'a> = (&'a mut dyn FnMut() -> io::Result<()>, io::Result<()>);
     extern "C" fn enter(call: *mut c_void) -> c_int {
         // SAFETY: it is the parent's `call`, and the parent is suspended.
-        let (become_program, result) = unsafe { &mut *call.cast::<Call>() };
-        *result = become_program();
+        let (task, result) = unsafe { &mut *call.cast::<Call>() };
+        *result = task();
         127
     }
-    let (mut call, mut stack): (Call, _) = ((become_program, Ok(())), Vec::<u128>::with_capacity(4096));
-    let (top, flags) = (stack.spare_capacity_mut().as_mut_ptr_range().end, libc::CLONE_VM | libc::CLONE_VFORK);
+    let mut call: Call = (task, Ok(()));
+    let mut stack = Vec::<u128>::with_capacity(STACK_BYTES / size_of::<u128>());
+    let top = stack.spare_capacity_mut().as_mut_ptr_range().end;
+    let flags = clone_flags | libc::CLONE_VM | libc::CLONE_VFORK | libc::SIGCHLD;
     // SAFETY: the stack and `call` outlive the child's use of them, which ends before this returns.
-    let child = unsafe { libc::clone(enter, top.cast(), flags | libc::SIGCHLD, (&raw mut call).cast()) };
-    call.1?;
-    Pid::try_from(i64::from(child)).map_err(|_| io::Error::last_os_error())
+    let child = unsafe { libc::clone(enter, top.cast(), flags, (&raw mut call).cast()) };
+    let child = Pid::try_from(i64::from(child)).map_err(|_| io::Error::last_os_error())?;
+    call.1.inspect_err(|_| reap(child)).map(|()| child)
+}
+
+fn reap(child: Pid) {
+    let _ = rustix::io::retry_on_intr(|| process::waitpid(Some(super::raw(child)), process::WaitOptions::empty()));
 }
 
 /// For a child between fork and exec.

@@ -1,0 +1,97 @@
+//! The files that a confined program sees.
+
+use std::collections::BTreeSet;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use libc::{MOUNT_ATTR_NODEV, MOUNT_ATTR_RDONLY};
+use rustix::fs::CWD;
+
+use super::mounts::{self, Mount, Plan};
+use super::{Confinement, sockets};
+use crate::process::{Access, Rule};
+
+pub const HARMLESS_DEVICES: [&str; 6] =
+    ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"];
+/// Through these, root has the kernel itself run a program or change the machine.
+const KERNEL_CONTROLS: [&str; 4] = ["/proc/sys", "/proc/sysrq-trigger", "/proc/irq", "/proc/bus"];
+const TMP: &str = "/tmp";
+/// Each entry that is shown takes a mount and a descriptor.
+const MAX_SHOWN_IN_TMP: usize = 500;
+
+/// Makes every mount read-only, and then lays the rules over them.
+pub fn build(confinement: &Confinement) -> io::Result<()> {
+    let sandbox = confinement.sandbox;
+    let is_root = rustix::process::geteuid().is_root();
+    let rule = |access| move |path: PathBuf| Rule::new(path, access);
+    // Namespaces are set up through /proc, by us and by a vendor's own sandbox.
+    let mut rules = vec![rule(Access::Write)("/proc".into())];
+    if is_root {
+        rules.extend(KERNEL_CONTROLS.map(PathBuf::from).map(rule(Access::Read)));
+        rules.extend(HARMLESS_DEVICES.map(PathBuf::from).map(rule(Access::Write)));
+    }
+    let mut plan = Plan::default();
+    // Programs write to /tmp whatever TMPDIR says.
+    if Path::new(TMP).symlink_metadata().is_ok_and(|found| found.is_dir()) {
+        plan.replace_folder(TMP)?;
+        rules.extend(shown_in_tmp(confinement).into_iter().map(rule(Access::Read)));
+    }
+    if Path::new("/dev/shm").is_dir() {
+        plan.replace_folder("/dev/shm")?;
+    }
+    // The user's other terminals could be read and written.
+    plan.add("/dev/pts", Mount::new("devpts", &[("ptmxmode", "0666")])?);
+    rules.extend(sandbox.rules.iter().cloned());
+    rules.push(rule(Access::Read)(sandbox.folder.clone()));
+    rules.push(rule(Access::Write)(sandbox.temporary_folder()));
+    rules.extend(sockets::rules(sandbox.sockets, &rules));
+    let open_files = raise_limit_on_open_files();
+    mounts::set_attributes(CWD, c"/", 0)?;
+    rules.iter().try_for_each(|rule| plan.add_rule(rule, &sandbox.folder))?;
+    // A read-only mount does not keep root from writing to a disk's device.
+    mounts::set_attributes(CWD, c"/", if is_root { MOUNT_ATTR_RDONLY | MOUNT_ATTR_NODEV } else { MOUNT_ATTR_RDONLY })?;
+    plan.attach()?;
+    drop(open_files);
+    Mount::copy_of("/dev/pts/ptmx".as_ref())?.attach("/dev/ptmx".as_ref())
+}
+
+/// The entries of the real /tmp that can still be read: all of them, or of very many those that the command names.
+fn shown_in_tmp(Confinement { sandbox, command, program }: &Confinement) -> Vec<PathBuf> {
+    let entries = fs::read_dir(TMP).into_iter().flatten().flatten();
+    let all: Vec<_> = entries.take(MAX_SHOWN_IN_TMP + 1).map(|entry| entry.path()).collect();
+    if all.len() <= MAX_SHOWN_IN_TMP {
+        return all;
+    }
+    let mut words: Vec<OsString> = command.environment().map(|(_, value)| value).collect();
+    words.extend(command.arguments.iter().map(OsString::from));
+    words.extend(sandbox.rules.iter().map(|rule| rule.path.clone().into()));
+    words.extend([program.into(), super::super::own_path().unwrap_or_default().into()]);
+    let mut named = BTreeSet::new();
+    for word in words.iter().map(|word| word.as_bytes()) {
+        for start in memchr::memmem::find_iter(word, "/tmp/") {
+            let rest = &word[start + "/tmp/".len()..];
+            let names = [&b"/"[..], b"/:,'\" "].map(|ends| rest.split(|byte| ends.contains(byte)).next());
+            named.extend(names.into_iter().flatten().filter(|name| !matches!(*name, b"" | b"." | b"..")));
+        }
+    }
+    named.into_iter().map(|name| Path::new(TMP).join(OsStr::from_bytes(name))).filter(|path| path.exists()).collect()
+}
+
+/// The usual limit of 1,024 is put back when this is dropped, since some programs fail above it.
+pub struct RaisedLimit(rustix::process::Rlimit);
+
+/// A plan holds a descriptor for each mount.
+pub fn raise_limit_on_open_files() -> RaisedLimit {
+    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+    let limit = getrlimit(Resource::Nofile);
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
+    RaisedLimit(limit)
+}
+
+impl Drop for RaisedLimit {
+    fn drop(&mut self) {
+        let _ = rustix::process::setrlimit(rustix::process::Resource::Nofile, self.0);
+    }
+}
