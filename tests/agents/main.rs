@@ -15,6 +15,7 @@ mod marks;
 mod opencode;
 mod permissions;
 mod rig;
+mod sandbox;
 mod scripts;
 mod sessions;
 #[path = "../support/mod.rs"]

@@ -212,7 +212,7 @@ fn a_reader_that_faults_or_a_frame_that_never_ends_shuts_the_door() {
     home.agent(
         "faulty",
         "echo ready; sleep 600",
-        &format!("adapter = 'text'\ninput_box = {:?}", *crate::sandbox::ROGUE),
+        &format!("adapter = 'text'\ninput_box = {:?}", *crate::plugin_sandbox::ROGUE),
     );
     assert_stopped(&home.launch("faulty", "first", &[]), "unknown", "read_failed");
     let home = Home::posing_as("claude", r"printf '\033[?2026h'; sleep 600");

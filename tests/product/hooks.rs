@@ -4,7 +4,7 @@ use std::os::unix::fs::symlink;
 
 use serde_json::{Value, json};
 
-use crate::sandbox::ROGUE;
+use crate::plugin_sandbox::ROGUE;
 use crate::support::*;
 
 const SCRIPT: &str = "scripts/after.sh";

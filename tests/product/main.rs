@@ -51,6 +51,8 @@ mod live;
 #[cfg(unix)]
 mod log;
 #[cfg(unix)]
+mod plugin_sandbox;
+#[cfg(unix)]
 mod processes;
 #[cfg(unix)]
 mod recordings;

@@ -62,7 +62,10 @@ fn what_cannot_be_honoured_is_refused_before_anything_runs() {
     home.agent("codex", "touch ran", "");
     for (vendor, flags, cause) in [
         ("fake", &["--model", "m"][..], "cannot choose a model"),
-        ("fake", &["--permission", "read-only"], "cannot enforce"),
+        ("fake", &["--permission", "read-only", "--no-sandbox"], "only the sandbox could hold"),
+        ("claude", &["--allow-command", "make"], "needs --permission edit"),
+        ("claude", &["--allow-host", "https://pypi.org/simple"], "such as pypi.org"),
+        ("claude", &["--writable", "../missing"], "make it first"),
         ("fake", &["--resume", "x"], "cannot resume"),
         ("fake", &["--executor", "conpty"], "--executor pty"),
         ("claude", &["--effort", "bogus"], "low, medium, high"),

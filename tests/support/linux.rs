@@ -9,7 +9,7 @@ use rustix::event::{PollFd, PollFlags, poll};
 pub use rustix::process::Signal;
 use rustix::process::{Pid, PidfdFlags, kill_process, pidfd_open};
 
-use super::{Home, PATIENCE, Running};
+use super::{Home, PATIENCE, Run, Running};
 
 impl Running {
     pub fn signal(&self, signal: Signal) {
@@ -81,5 +81,42 @@ impl Watched {
         // It may have just ended.
         let _ = rustix::process::pidfd_send_signal(&self.0, Signal::KILL);
         self.await_end();
+    }
+}
+
+/// The kinds of machine on which the sandbox works differently.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Machine {
+    AsItIs,
+    AsRoot,
+    AsAnotherUser,
+    /// As in Docker, so that only Landlock is left.
+    WithoutUserNamespaces,
+}
+
+impl Machine {
+    pub const WITH_NAMESPACES: [Self; 3] = [Self::AsItIs, Self::AsRoot, Self::AsAnotherUser];
+    pub const ALL: [Self; 4] = [Self::AsItIs, Self::AsRoot, Self::AsAnotherUser, Self::WithoutUserNamespaces];
+}
+
+impl Home {
+    /// `launcher`, on a machine of that kind.
+    pub fn command_on(&self, machine: Machine, arguments: &[&str]) -> Command {
+        // The limit is the new namespace's own.
+        let forbid = r#"echo 0 > /proc/sys/user/max_user_namespaces && exec "$0" "$@""#;
+        let options: &[&str] = match machine {
+            Machine::AsItIs => return self.command(arguments),
+            Machine::AsRoot => &["--map-root-user"],
+            Machine::AsAnotherUser => &["--map-user=1000", "--map-group=1000"],
+            Machine::WithoutUserNamespaces => &["--map-root-user", "sh", "-c", forbid],
+        };
+        let mut command = self.program("unshare");
+        command.args(options).arg(super::launcher()).args(arguments);
+        command
+    }
+
+    pub fn turn_on(&self, machine: Machine, vendor: &str, prompt: &str, flags: &[&str]) -> serde_json::Value {
+        let arguments = [&["cli", "--json", "--cli", vendor, "--prompt", prompt], flags].concat();
+        self.command_on(machine, &arguments).finish().result()
     }
 }

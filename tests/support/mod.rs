@@ -97,7 +97,12 @@ impl Home {
 
     pub fn agent(&self, name: &str, script: &str, keys: &str) {
         let script = self.write(&format!("{name}.sh"), script);
-        self.config(&format!("cli.d/{name}.toml"), &format!("command = ['sh', {script:?}]\n{keys}"));
+        // Scripts leave their notes in `work`, whatever the permission.
+        let notes = self.path("work");
+        self.config(
+            &format!("cli.d/{name}.toml"),
+            &format!("command = ['sh', {script:?}]\nwritable = [{notes:?}]\n{keys}"),
+        );
     }
 
     pub fn set(&mut self, name: &str, value: impl AsRef<Path>) -> &mut Self {

@@ -13,6 +13,8 @@ use crate::files;
 
 /// Inside a sandbox alone. An agent distrusts a program under a folder that its commands can write, as /tmp is.
 pub const STAND_IN_FOLDER: &str = "/dev/shm/launcher/bin";
+/// How the name of every sandbox's own folder starts.
+pub const SANDBOX_PREFIX: &str = "launcher-box-";
 /// What is added to the name of a file that was planted where it would run later.
 const SET_ASIDE: &str = "blocked";
 

@@ -131,8 +131,12 @@ impl Policy {
         if self.mechanism == Mechanism::Namespaces {
             self.made(&self.settings.throwaway).iter().for_each(|path| layout.add(path, Access::Throwaway));
         }
-        layout.add(work.unwrap_or(cwd), if work.is_some() { Access::Write } else { Access::Read });
-        opened.iter().chain(&also_writable).for_each(|path| layout.add(path, Access::Write));
+        also_writable.iter().for_each(|path| layout.add(path, Access::Write));
+        // It may lie inside a cache, or inside the vendor's state.
+        if !opened.iter().any(|path| cwd.starts_with(path)) && work.is_none() {
+            layout.add(cwd, Access::Read);
+        }
+        work.into_iter().chain(opened.iter().map(PathBuf::as_path)).for_each(|path| layout.add(path, Access::Write));
         self.hidden.iter().for_each(|path| layout.hide(path));
 
         let folders = work.into_iter().chain(work.map(|_| cwd)).chain(opened.iter().map(PathBuf::as_path));
@@ -149,7 +153,7 @@ impl Policy {
     fn sandbox(&self, layout: Layout, sockets: Sockets) -> Sandbox {
         let Layout { mechanism, rules, forbidden, restored, .. } = layout;
         // Short, since the path of a socket inside it has a limit.
-        let folder = real(&env::temp_dir()).join(format!("launcher-{}", &text::random_id()[..10]));
+        let folder = real(&env::temp_dir()).join(format!("{}{}", process::SANDBOX_PREFIX, &text::random_id()[..10]));
         Sandbox { mechanism, folder, rules, forbidden, restored, sockets, commands: None }
     }
 

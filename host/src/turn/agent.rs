@@ -262,8 +262,12 @@ impl Session {
                 {
                     record.take(Event::Tool(tool))?;
                     let message = "the agent has run a command outside the sandbox for commands";
-                    let hint = "check whether its settings choose a shell or a container, or add --no-sandbox";
-                    return Err(Stop::Decided(Verdict::new(Class::BadInvocation, message).hint(hint.to_owned())));
+                    // Only there was its shell opened on the strength of that sandbox.
+                    if self.vendor.request.permission == Some(Permission::Edit) {
+                        let hint = "check whether its settings choose a shell or a container, or add --no-sandbox";
+                        return Err(Stop::Decided(Verdict::new(Class::BadInvocation, message).hint(hint.to_owned())));
+                    }
+                    record.warn(message);
                 }
                 Action::Emit(event) => record.take(event)?,
                 Action::Write(bytes) => {

@@ -37,6 +37,8 @@ impl RefusedWrites {
         for start in memmem::find_iter(&self.recent, REFUSAL).take_while(|&start| start < before) {
             let end = start + REFUSAL.len();
             let earlier = String::from_utf8_lossy(&self.recent[start.saturating_sub(REACH_BYTES)..start]);
+            // The quotes of `mkdir`, as some write them in JSON.
+            let earlier = earlier.replace("\\u2018", "'").replace("\\u2019", "'");
             let later = String::from_utf8_lossy(&self.recent[end..self.recent.len().min(end + REACH_BYTES)]);
             if self.paths.len() < MAX_PATHS {
                 self.paths.extend(path_after(&later).or_else(|| path_before(&earlier)).map(String::from));

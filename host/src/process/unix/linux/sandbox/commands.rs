@@ -130,6 +130,8 @@ fn contain(sandbox_folder: &Path, command: &mut process::Command) -> io::Result<
             command.env_remove(&name);
         }
     }
+    // Every `npm test` would otherwise be reported for asking after a newer npm.
+    command.env("npm_config_update_notifier", "false");
     if let Some(search) = env::var_os("PATH") {
         let others = env::split_paths(&search).filter(|entry| entry != STAND_IN_FOLDER);
         command.env("PATH", env::join_paths(others).unwrap_or_else(|_| OsString::from(&search)));

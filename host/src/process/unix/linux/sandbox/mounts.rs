@@ -130,6 +130,8 @@ impl Plan {
     /// A rule on a path that is not there has no effect. `layers` is the folder for throwaway changes.
     pub fn add_rule(&mut self, Rule { path, access, only }: &Rule, layers: &Path) -> io::Result<()> {
         let mount = match access {
+            // A mount on the root would not be entered, and would rule out any further namespace.
+            _ if path == "/" => return Ok(()),
             Access::Write => Mount::copy_of(path),
             Access::Throwaway | Access::Hidden if !path.exists() => return Ok(()),
             Access::Throwaway => match Mount::overlay(path, &layers.join(self.steps.len().to_string())) {
@@ -162,9 +164,9 @@ impl Plan {
         for (index, Step { path, mount, .. }) in self.steps.iter().enumerate() {
             let above = || self.steps[..index].iter().rfind(|above| path.starts_with(&above.path));
             let mut attached = files::if_found(mount.attach(path));
-            // Elsewhere, a file that has gone meanwhile needs no rule.
+            // Otherwise the file has gone meanwhile, and needs no rule.
             if matches!(attached, Ok(None)) && above().is_some_and(|above| above.kind != Kind::Plain) {
-                attached = mount.make_place(path).and_then(|()| mount.attach(path)).map(Some);
+                attached = mount.make_place(path).and_then(|()| files::if_found(mount.attach(path)));
             }
             attached.map_err(|error| at(path, error))?;
         }

@@ -11,7 +11,7 @@ use rustix::fs::CWD;
 
 use super::mounts::{self, Mount, Plan};
 use super::{Confinement, sockets};
-use crate::process::{Access, Rule};
+use crate::process::{Access, Rule, SANDBOX_PREFIX, access_to};
 
 pub const HARMLESS_DEVICES: [&str; 6] =
     ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"];
@@ -33,25 +33,29 @@ pub fn build(confinement: &Confinement) -> io::Result<()> {
         rules.extend(HARMLESS_DEVICES.map(PathBuf::from).map(rule(Access::Write)));
     }
     let mut plan = Plan::default();
+    let open_files = raise_limit_on_open_files();
+    mounts::set_attributes(CWD, c"/", 0)?;
+    let is_writable = |path: &str| access_to(&sandbox.rules, path.as_ref()) == Access::Write;
     // Programs write to /tmp whatever TMPDIR says.
-    if Path::new(TMP).symlink_metadata().is_ok_and(|found| found.is_dir()) {
+    if !is_writable(TMP) && Path::new(TMP).symlink_metadata().is_ok_and(|found| found.is_dir()) {
         plan.replace_folder(TMP)?;
-        rules.extend(shown_in_tmp(confinement).into_iter().map(rule(Access::Read)));
+        for path in shown_in_tmp(confinement) {
+            // Another user's may not even be looked at.
+            let _ = plan.add_rule(&rule(Access::Read)(path), &sandbox.folder);
+        }
     }
-    if Path::new("/dev/shm").is_dir() {
-        plan.replace_folder("/dev/shm")?;
-    }
+    plan.replace_folder("/dev/shm")?;
     // The user's other terminals could be read and written.
     plan.add("/dev/pts", Mount::new("devpts", &[("ptmxmode", "0666")])?);
     rules.extend(sandbox.rules.iter().cloned());
     rules.push(rule(Access::Read)(sandbox.folder.clone()));
     rules.push(rule(Access::Write)(sandbox.temporary_folder()));
     rules.extend(sockets::rules(sandbox.sockets, &rules));
-    let open_files = raise_limit_on_open_files();
-    mounts::set_attributes(CWD, c"/", 0)?;
     rules.iter().try_for_each(|rule| plan.add_rule(rule, &sandbox.folder))?;
-    // A read-only mount does not keep root from writing to a disk's device.
-    mounts::set_attributes(CWD, c"/", if is_root { MOUNT_ATTR_RDONLY | MOUNT_ATTR_NODEV } else { MOUNT_ATTR_RDONLY })?;
+    if !is_writable("/") {
+        // A read-only mount does not keep root from writing to a disk's device.
+        mounts::set_attributes(CWD, c"/", MOUNT_ATTR_RDONLY | if is_root { MOUNT_ATTR_NODEV } else { 0 })?;
+    }
     plan.attach()?;
     drop(open_files);
     Mount::copy_of("/dev/pts/ptmx".as_ref())?.attach("/dev/ptmx".as_ref())
@@ -60,6 +64,7 @@ pub fn build(confinement: &Confinement) -> io::Result<()> {
 /// The entries of the real /tmp that can still be read: all of them, or of very many those that the command names.
 fn shown_in_tmp(Confinement { sandbox, command, program }: &Confinement) -> Vec<PathBuf> {
     let entries = fs::read_dir(TMP).into_iter().flatten().flatten();
+    let entries = entries.filter(|entry| !entry.file_name().as_bytes().starts_with(SANDBOX_PREFIX.as_bytes()));
     let all: Vec<_> = entries.take(MAX_SHOWN_IN_TMP + 1).map(|entry| entry.path()).collect();
     if all.len() <= MAX_SHOWN_IN_TMP {
         return all;
