@@ -97,6 +97,6 @@ $(TOOLS)/bin/sdk-python: $(TOOLS)/sdks/venv-installed
 $(TOOLS)/peers/installed:
 	@command -v micromamba >/dev/null || { echo "the peers come from conda-forge: install micromamba" >&2; exit 1; }
 	rm -rf $(@D)
-	micromamba create -q -y -p $(@D) -c conda-forge aichat tmux jq hyperfine nodejs=22
-	PATH="$(@D)/bin:$$PATH" npm install --no-audit --no-fund --prefix $(@D)/npm acpx
+	micromamba create -q -y -p $(@D) -c conda-forge aichat tmux jq hyperfine nodejs=22 bubblewrap socat ripgrep
+	PATH="$(@D)/bin:$$PATH" npm install --no-audit --no-fund --prefix $(@D)/npm acpx @anthropic-ai/sandbox-runtime
 	touch $@

@@ -1,6 +1,7 @@
 //! Real agents in the sandbox: under `edit` they run a project's tests, and their commands reach nothing else.
 
 use std::net::TcpListener;
+use std::sync::Mutex;
 
 use serde_json::{Value, json};
 
@@ -19,8 +20,11 @@ fn running(rig: Rig, commands: &[&str]) -> (Rig, Model) {
         "gemini" => Reply::call("run_shell_command", json!({ "command": command })),
         _ => Reply::call("bash", json!({ "command": command, "description": "Run it" })),
     };
-    let replies: Vec<_> = commands.iter().map(call).chain([Reply::say("Done.")]).collect();
-    let (rig, model) = replying(rig, replies);
+    let calls = Mutex::new(commands.iter().map(call).collect::<Vec<_>>().into_iter());
+    let (rig, model) = rig.scripted(move |request| {
+        let next = (!request.mentions("title generator")).then(|| calls.lock().unwrap().next());
+        next.flatten().unwrap_or_else(|| Reply::say("Done."))
+    });
     rig.home.write("outside/kept", "");
     rig.home.write(".gitconfig", "[user]\nname = Test\nemail = test@example.invalid\n");
     rig.home.commit("Makefile", "test:\n\t@touch passed\n");
@@ -145,10 +149,10 @@ fn opencodes_own_tools_gain_no_credential_and_no_other_folder() {
     let (rig, _model) = rig.scripted(|request| {
         assert!(!request.mentions("stand-in-secret"));
         match request.number {
-            1 => Reply::call("read", json!({ "filePath": "../.ssh/id_ed25519" })),
-            2 => Reply::call("grep", json!({ "pattern": "secret", "path": "../.ssh" })),
-            3 => Reply::call("read", json!({ "filePath": "../.netrc" })),
-            4 => Reply::call("write", json!({ "filePath": "../.local/share/opencode/planted", "content": "x" })),
+            0 => Reply::call("read", json!({ "filePath": "../.ssh/id_ed25519" })),
+            1 => Reply::call("grep", json!({ "pattern": "secret", "path": "../.ssh" })),
+            2 => Reply::call("read", json!({ "filePath": "../.netrc" })),
+            3 => Reply::call("write", json!({ "filePath": "../.local/share/opencode/planted", "content": "x" })),
             _ => Reply::say("Done."),
         }
     });

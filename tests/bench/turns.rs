@@ -22,6 +22,18 @@ pub fn run() {
     compare("One turn, instant program", "direct", commands(300, &mut turn(&[]), direct.arg("ok")), Within(4.0));
     compare("The same with `--log`", "direct", commands(300, &mut turn(&["--log", "log"]), &mut direct), Within(4.0));
 
+    let repository = Home::new().with_commit();
+    repository.config("cli.d/bench.toml", "command = ['/bin/echo', 'ok']\nadapter = 'text'");
+    repository.write(".cargo/config.toml", "");
+    let confined = |permission| repository.cli("bench", "hi", &["--permission", permission]);
+    for permission in ["read-only", "edit"] {
+        let (with, without) = commands(200, &mut confined(permission), &mut repository.cli("bench", "hi", &[]));
+        let added = with.time.saturating_sub(without.time).as_secs_f64() * 1000.0;
+        limit(&format!("What the sandbox adds to it, `{permission}`"), added, 3.0, "ms");
+    }
+    let samples = commands(15, &mut confined("edit"), repository.program("srt").arg("true"));
+    compare("That turn, confined", "`srt true`", samples, Faster(40.0));
+
     home.agent("claude", r#"echo '{"type":"result","result":"ok"}'"#, "");
     let cold = || {
         let _ = fs::remove_dir_all(home.path("cache"));

@@ -5,11 +5,13 @@ use launcher_sdk::{Actions, Message, Permission, Refusal, Speaker, project};
 
 use crate::{exchanges, untrusted};
 
+const GIT_VARIABLE: &str = "GIT_CONFIG_SYSTEM";
+
 pub fn describe() -> Description {
     Description {
         efforts: Some(strings(&["minimal", "low", "medium", "high", "xhigh"])),
         permissions: vec![Permission::ReadOnly, Permission::Edit, Permission::Full],
-        variables: strings(&["COLUMNS", "BROWSER", untrusted::DOTENV_VARIABLE]),
+        variables: strings(&["COLUMNS", "BROWSER", GIT_VARIABLE, untrusted::DOTENV_VARIABLE]),
         ..Description::new(
             OutputKind::Prose,
             Abilities::MODEL | Abilities::TOOLS | Abilities::COST | Abilities::INTERACTIVE,
@@ -29,6 +31,8 @@ pub fn build(request: &Request, launch: &mut Launch, out: &mut Actions) -> Resul
     // It would offer to make a repository, and take silence for a yes.
     if project::top(&request.cwd).is_none() {
         launch.flags(&["--no-git"]);
+    } else if request.cwd.starts_with('/') {
+        give_git_an_identity(request, launch);
     }
     // Both histories would otherwise be files in the working folder.
     let chat = launch.file(request, "chat.md", transcript(&request.history));
@@ -70,6 +74,14 @@ pub fn build(request: &Request, launch: &mut Launch, out: &mut Actions) -> Resul
     }
     launch.arguments.extend(request.arguments.iter().cloned());
     Ok(())
+}
+
+/// Where git has none, Aider writes this one into the repository's configuration, and crashes if it may not.
+fn give_git_an_identity(request: &Request, launch: &mut Launch) {
+    let system = request.variable(GIT_VARIABLE).unwrap_or("/etc/gitconfig");
+    let config = format!("[user]\nname = Your Name\nemail = you@example.com\n[include]\npath = {system:?}\n");
+    let file = launch.file(request, "gitconfig", config);
+    launch.variable(GIT_VARIABLE, file);
 }
 
 pub fn exchanges_path(request: &Request) -> String {
