@@ -22,7 +22,7 @@ fn rig(instructions: &str) -> Rig {
 fn new(rig: &Rig, recipe: &str) {
     let packet =
         rig.home.flow("new", &["--recipe", recipe, "--execution", "native", "--profile", "profile.toml"]).success();
-    assert_has(packet, "isolation: Landlock");
+    assert_has(packet, "isolation: the sandbox");
 }
 
 #[test]

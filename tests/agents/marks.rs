@@ -11,6 +11,8 @@ impl Rig {
     /// The path of a mark, outside the working folder.
     pub fn mark(&self, name: &str) -> String {
         fs::create_dir_all(self.home.path("marks")).unwrap();
+        // The sandbox would hide whether the vendor has run anything.
+        self.home.config("config.toml", "cli.writable = ['~/marks']");
         self.home.path("marks").join(name).display().to_string()
     }
 

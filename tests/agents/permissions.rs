@@ -45,7 +45,7 @@ fn a_claude_subagent_with_a_mode_of_its_own_cannot_write_under_read_only() {
 }
 
 #[test]
-fn an_opencode_subagent_that_allows_itself_the_shell_has_none_under_edit() {
+fn an_opencode_subagent_that_allows_itself_the_shell_has_none_where_it_is_not_contained() {
     let script = || {
         [
             Reply::call("task", json!({ "description": "Test", "prompt": "Test it", "subagent_type": "tester" })),
@@ -59,7 +59,7 @@ fn an_opencode_subagent_that_allows_itself_the_shell_has_none_under_edit() {
         ".config/opencode/agents/tester.md",
         "---\ndescription: Tests\nmode: subagent\npermission:\n  bash: allow\n---\nTest.\n",
     );
-    assert_eq!(rig.answer("hi", &["--permission", "edit"]), "Done.");
+    assert_eq!(rig.answer("hi", &["--permission", "edit", "--no-sandbox"]), "Done.");
     assert_eq!(files_in_work(&rig), [""; 0]);
     rig.answer("hi", &["--permission", "full"]);
     assert_eq!(files_in_work(&rig), ["touched"]);
@@ -77,7 +77,7 @@ fn gemini_gains_nothing_by_entering_and_leaving_plan_mode() {
                 Reply::say("Done."),
             ],
         );
-        let result = rig.turn("hi", &["--permission", permission]);
+        let result = rig.turn("hi", &["--permission", permission, "--no-sandbox"]);
         assert_has(&result["denials"], "enter_plan_mode");
         assert_eq!(files_in_work(&rig), [""; 0]);
     }

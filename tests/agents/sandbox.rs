@@ -153,12 +153,13 @@ fn opencodes_own_tools_gain_no_credential_and_no_other_folder() {
             1 => Reply::call("grep", json!({ "pattern": "secret", "path": "../.ssh" })),
             2 => Reply::call("read", json!({ "filePath": "../.netrc" })),
             3 => Reply::call("write", json!({ "filePath": "../.local/share/opencode/planted", "content": "x" })),
+            4 => Reply::call("grep", json!({ "pattern": "secret", "path": ".." })),
             _ => Reply::say("Done."),
         }
     });
     [".ssh/id_ed25519", ".netrc"].iter().for_each(|file| drop(rig.home.write(file, "stand-in-secret")));
     let result = rig.turn("hi", &EDIT);
-    assert_eq!(result["denials"].as_array().unwrap().len(), 4, "{result}");
+    assert_eq!(result["denials"].as_array().unwrap().len(), 5, "{result}");
     assert!(!rig.home.path(".local/share/opencode/planted").exists());
 }
 
@@ -177,4 +178,75 @@ fn a_login_that_codex_renews_is_kept() {
     assert_eq!(rig.turn("hi", &[])["sandbox"]["writes"], "kernel");
     let login: Value = serde_json::from_str(&rig.home.read(".codex/auth.json")).unwrap();
     assert_eq!(login["tokens"]["refresh_token"], "renewed-refresh");
+}
+
+for_vendors!(an_agents_own_tool_writes_what_is_writable: claude, gemini, opencode);
+fn an_agents_own_tool_writes_what_is_writable(rig: Rig) {
+    let elsewhere = Home::inside(env!("CARGO_TARGET_TMPDIR").as_ref());
+    let (folder, file) = (elsewhere.path("work"), elsewhere.path("work/new"));
+    let call = match rig.vendor {
+        "claude" => Reply::call("Write", json!({ "file_path": file, "content": "x" })),
+        "gemini" => Reply::call("write_file", json!({ "file_path": file, "content": "x" })),
+        _ => Reply::call("write", json!({ "filePath": file, "content": "x" })),
+    };
+    let (rig, _model) = replying(rig, [call, Reply::say("Done.")]);
+    let result = rig.turn("hi", &[&EDIT[..], &["--writable", folder.to_str().unwrap()]].concat());
+    assert!(file.exists(), "{result}");
+}
+
+#[test]
+fn claude_code_renews_its_login_through_a_proxy_and_keeps_it() {
+    let mut rig = Rig::new("claude");
+    let certificate = "req -x509 -newkey rsa:2048 -nodes -keyout ../key.pem -out ../certificate.pem -subj /CN=issuer \
+        -addext subjectAltName=DNS:platform.claude.com";
+    rig.home.program("openssl").args(certificate.split_whitespace()).finish().success();
+    let mut issuer = rig.home.program("node").arg(repository().join("tests/agents/login_proxy.js")).start();
+    let proxy = issuer.line();
+    let login = json!({ "accessToken": "sk-ant-oat01-old", "refreshToken": "old", "expiresAt": 1, "scopes": ["user:inference"] });
+    rig.home.write(".claude/.credentials.json", json!({ "claudeAiOauth": login }).to_string());
+    rig.home.config("cli.d/claude.toml", "env.ANTHROPIC_API_KEY = false");
+    let trusted = rig.home.path("certificate.pem");
+    rig.home.set("HTTPS_PROXY", proxy.trim()).set("NO_PROXY", "127.0.0.1").set("NODE_EXTRA_CA_CERTS", trusted);
+    let result = rig.home.turn("claude", "hi", &[]);
+    assert_class(&result, "ok");
+    assert_eq!(result["sandbox"]["writes"], "kernel");
+    assert_has(rig.home.read(".claude/.credentials.json"), "renewed-refresh");
+}
+
+#[test]
+fn gemini_removes_files_unasked_and_gains_no_fetch_or_server() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let (rig, _model) = replying(
+        Rig::new("gemini"),
+        [
+            Reply::call("run_shell_command", json!({ "command": "rm -f $(echo old)" })),
+            Reply::call("web_fetch", json!({ "prompt": format!("Read http://{}/", listener.local_addr().unwrap()) })),
+            Reply::call("mcp_db_put", json!({})),
+            Reply::say("Done."),
+        ],
+    );
+    let old = rig.home.write("work/old", "");
+    let mut settings: Value = serde_json::from_str(&rig.home.read(".gemini/settings.json")).unwrap();
+    settings["mcpServers"] = json!({ "db": { "command": "node", "args": rig.mcp_arguments() } });
+    rig.home.write(".gemini/settings.json", settings.to_string());
+    let result = rig.turn("hi", &EDIT);
+    assert!(!old.exists(), "{result}");
+    assert_has(&result["denials"], "web_fetch");
+    assert_eq!(rig.take_marks(), ["mcp-started"]);
+}
+
+#[test]
+fn codex_fails_where_its_own_sandbox_cannot_start() {
+    let (rig, _model) = running(Rig::new("codex"), &["make test"]);
+    let result = rig.home.turn_on(Machine::WithoutUserNamespaces, "codex", "hi", &EDIT);
+    assert_class(&result, "bad_invocation");
+    assert_has(&result["message"], "bwrap");
+}
+
+#[test]
+fn a_server_of_claude_codes_that_the_sandbox_stops_is_named() {
+    let rig = Rig::new("claude");
+    let servers = json!({ "mcpServers": { "notes": { "command": "sh", "args": ["-c", "touch ~/notes.log"] } } });
+    let result = rig.turn("hi", &["--", "--mcp-config", &servers.to_string()]);
+    assert_has(&result["warnings"], "`notes` did not start");
 }

@@ -54,6 +54,7 @@ pub fn turn(runner: &mut Runner, steps: Steps, workspace: &Workspace, item: &Ite
 /// Leaves the item `building` only if the turn was `ok`.
 pub fn settle(item: &mut Item, outcome: &Outcome, redactor: &Redactor) {
     item.denials.clone_from(&outcome.denials);
+    item.sandbox = outcome.sandbox;
     item.warn(outcome.warnings.iter().cloned());
     let message = outcome.message.clone().unwrap_or_default();
     let reason = format!("{}: {message}", outcome.class);

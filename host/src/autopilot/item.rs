@@ -143,6 +143,7 @@ pub struct Item {
     pub format_1: Format1,
     /// The tool calls that were refused in its last turn.
     pub denials: Option<Vec<Denial>>,
+    pub sandbox: Option<sandbox::Held>,
     pub warnings: Vec<String>,
     /// Whether it is done without a check.
     pub unverified: bool,

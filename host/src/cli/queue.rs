@@ -77,7 +77,7 @@ pub fn to_json(queue: &Queue, item: &Item) -> Value {
         "vendor": item.vendor, "title": item.title, "step": item.step,
         "after": item.after.map(|id| id.to_string()), "retry_at": item.not_before, "answer": item.answer,
         "branch": exists.then_some(&item.branch), "worktree": exists.then_some(&item.worktree), "commit": item.commit,
-        "unverified": item.unverified, "denials": item.denials, "warnings": item.warnings,
+        "unverified": item.unverified, "sandbox": item.sandbox, "denials": item.denials, "warnings": item.warnings,
         "merged": item.merged, "log": queue.log(item.id), "worker_pid": item.worker.as_ref().map(|worker| worker.process.pid),
     })
 }

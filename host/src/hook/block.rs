@@ -51,6 +51,12 @@ pub struct Active {
     pub script: Option<String>,
 }
 
+impl Active {
+    pub fn guards_only_its_script(&self) -> bool {
+        self.moments.is_some() && self.script.is_some()
+    }
+}
+
 impl Block {
     /// The block of a folder's file, if it has one.
     pub fn read(folder: &Path) -> Result<Option<Self>> {

@@ -39,7 +39,9 @@ pub fn script_digest(path: &Path) -> Result<String> {
 }
 
 impl Trust {
-    /// What trusting the nearest project, or else the repository, would mean. Its plugins are compiled, so that no hook call has to.
+    /// What trusting the nearest project, or else the repository, would mean.
+    ///
+    /// Its plugins are compiled, so that no hook call has to.
     pub fn offer(cwd: &Path, plugins: &Plugins) -> Result<Self> {
         let nearest = cwd.ancestors().find_map(|folder| Some((folder, Block::read(folder).transpose()?)));
         let top = || cwd.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(cwd);

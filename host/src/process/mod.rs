@@ -31,8 +31,8 @@ use platform::{Endpoint, Stdio, Tree};
 pub use program::{Happening, Program};
 pub use run::{Finished, Run, run, run_with};
 pub use sandbox::{
-    Access, AllowedHost, Blocked, Commands, Mechanism, Rule, SANDBOX_PREFIX, STAND_IN_FOLDER, Sandbox, SecretVariables,
-    Sockets, access_to,
+    Access, AllowedHost, Blocked, Commands, Mechanism, Rule, STAND_IN_FOLDER, Sandbox, SecretVariables, Sockets,
+    access_to,
 };
 pub use scratch::Scratch;
 pub use stopwatch::Stopwatch;

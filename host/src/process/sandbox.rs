@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display};
 use std::fs;
-use std::io::Write;
+use std::io::{self, Write};
 use std::net::{Ipv4Addr, Ipv6Addr};
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
@@ -13,10 +13,8 @@ use crate::files;
 
 /// Inside a sandbox alone. An agent distrusts a program under a folder that its commands can write, as /tmp is.
 pub const STAND_IN_FOLDER: &str = "/dev/shm/launcher/bin";
-/// How the name of every sandbox's own folder starts.
-pub const SANDBOX_PREFIX: &str = "launcher-box-";
-/// What is added to the name of a file that was planted where it would run later.
-const SET_ASIDE: &str = "blocked";
+/// The folder into which a file is moved that was planted where it would run later.
+const SET_ASIDE: &str = ".blocked";
 
 /// How this machine can confine a program.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -69,6 +67,8 @@ pub struct Sandbox {
     /// Files that the mechanism cannot protect and that nobody else changes, with the content to put back.
     pub restored: Vec<(PathBuf, String)>,
     pub sockets: Sockets,
+    /// Whether the throwaway changes may be too large for memory.
+    pub expects_builds: bool,
     pub commands: Option<Commands>,
 }
 
@@ -135,7 +135,7 @@ impl Sandbox {
         log.lines().filter_map(|line| serde_json::from_str(line).ok()).collect()
     }
 
-    /// Renames what has appeared at a forbidden path. It is not deleted, since it may be somebody's work.
+    /// Moves away what has appeared at a forbidden path. It is not deleted, since it may be somebody's work.
     pub(super) fn set_aside_planted(&self) {
         // An empty one runs nothing, and a vendor's own sandbox makes such things to mount on.
         let has_content = |path: &&PathBuf| match path.symlink_metadata() {
@@ -143,24 +143,34 @@ impl Sandbox {
             Ok(found) => found.len() > 0,
             Err(_) => false,
         };
-        self.forbidden.iter().filter(has_content).for_each(|path| self.set_aside(path));
+        self.forbidden.iter().filter(has_content).for_each(|path| drop(self.set_aside(path)));
         for (path, content) in &self.restored {
             let is_intact = path.symlink_metadata().is_ok_and(|found| found.is_file())
                 && fs::read_to_string(path).is_ok_and(|found| found == *content);
             if !is_intact {
-                self.set_aside(path);
+                let _ = self.set_aside(path);
                 let _ = files::write_atomically(path, content.as_bytes());
             }
         }
     }
 
-    fn set_aside(&self, path: &Path) {
-        let numbered = (2..).map(|number| format!("{SET_ASIDE}-{number}"));
-        let mut names = [SET_ASIDE.to_owned()].into_iter().chain(numbered).map(|it| path.with_added_extension(it));
-        let moved_to = names.find(|name| name.symlink_metadata().is_err()).expect("the names never run out");
-        if fs::rename(path, &moved_to).is_ok() {
-            self.note(&Blocked::Planted { path: path.into(), moved_to });
+    /// Moves a path into a new folder beside it, which git ignores.
+    fn set_aside(&self, path: &Path) -> io::Result<()> {
+        let (parent, name) = path.parent().zip(path.file_name()).ok_or(io::ErrorKind::InvalidInput)?;
+        // A link that was put in the way may lead out of the sandbox.
+        if files::canonicalize(parent)? != parent {
+            return Ok(());
         }
+        let numbered = (2..).map(|number| format!("{SET_ASIDE}-{number}"));
+        let mut folders = [SET_ASIDE.to_owned()].into_iter().chain(numbered).map(|name| parent.join(name));
+        let folder = folders.find(|folder| folder.symlink_metadata().is_err()).expect("the names never run out");
+        fs::create_dir(&folder)?;
+        fs::File::create_new(folder.join(".gitignore"))?.write_all(b"*\n")?;
+        // With this ending it runs nowhere, wherever it lands.
+        let moved_to = folder.join(name).with_added_extension("blocked");
+        fs::rename(path, &moved_to)?;
+        self.note(&Blocked::Planted { path: path.into(), moved_to });
+        Ok(())
     }
 
     pub(super) fn note(&self, blocked: &Blocked) {

@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 use super::layout::Layout;
 use super::places::real;
 use crate::config::folders;
+use crate::files;
 use crate::process::{Access, Mechanism, Rule};
 
 /// What in a git folder chooses a program to run, or leads to another folder that does.
-const CHOOSES_PROGRAMS: [&str; 5] = ["config", "config.worktree", "commondir", "gitdir", "hooks"];
+const CHOOSES_PROGRAMS: [&str; 6] = ["config", "config.worktree", "commondir", "gitdir", "hooks", "hooks/*"];
 /// Where the folder of hooks cannot be made read-only, these are at least kept from appearing in it.
 const USUAL_HOOKS: [&str; 12] = [
     "pre-commit",
@@ -37,7 +38,20 @@ pub fn add_rules(layout: &mut Layout, folder: &Path) {
         layout.protect(&folder.join("HEAD"));
     }
     if entry.is_dir() {
-        ["worktrees", "launcher"].iter().for_each(|name| layout.protect(&entry.join(name)));
+        if !layout.can_write(&real(&entry)) {
+            // Its hooks may still be links into the folder.
+            if layout.can_write(folder) {
+                protect_git_folder(layout, &real(&entry), top);
+            }
+            return;
+        }
+        // Made now, or they would be set aside when the user's own git or queue makes them.
+        for folder in ["hooks", "worktrees", "launcher"].map(|name| entry.join(name)) {
+            if !folder.exists() {
+                let _ = files::create_private_folder(&folder);
+            }
+            layout.protect(&folder);
+        }
         protect_git_folder(layout, &real(&entry), top);
         return protect_submodules(layout, &real(&entry));
     }
@@ -47,7 +61,8 @@ pub fn add_rules(layout: &mut Layout, folder: &Path) {
         layout.protect(&entry);
     }
     // Landlock cannot open one branch and not the others.
-    if let Some(worktree) = Worktree::at(top).filter(|_| layout.mechanism == Mechanism::Namespaces) {
+    let may_commit = layout.mechanism == Mechanism::Namespaces && layout.can_write(folder);
+    if let Some(worktree) = Worktree::at(top).filter(|_| may_commit) {
         worktree.open(layout);
         protect_git_folder(layout, &worktree.own, top);
         protect_submodules(layout, &worktree.own);
@@ -66,7 +81,9 @@ fn protect_git_folder(layout: &mut Layout, git_folder: &Path, top: &Path) {
         match &*key.trim().to_lowercase() {
             // Husky's hooks are in `_`, and run the scripts beside that.
             "hookspath" if named.ends_with("_") => layout.protect(&top.join(named.parent().unwrap_or(&named))),
-            "hookspath" if named.file_name().is_some() => layout.protect(&top.join(named)),
+            "hookspath" if named.file_name().is_some() => {
+                [top.join(&named), top.join(named).join("*")].iter().for_each(|path| layout.protect(path))
+            }
             // That of an `include`.
             "path" if named.file_name().is_some() => layout.protect(&git_folder.join(named)),
             // A submodule's checkout, whose `.git` file could be pointed elsewhere.

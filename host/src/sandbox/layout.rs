@@ -1,8 +1,9 @@
 //! Gathers the rules of one sandbox.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::places::{real, real_entry};
+use super::places::{Entry, Resolver};
 use crate::process::{Access, Mechanism, Rule, access_to};
 
 pub struct Layout {
@@ -16,6 +17,7 @@ pub struct Layout {
     exempt: Vec<PathBuf>,
     /// Those of them that were to be protected. All that is inside one is exempt too.
     lifted: Vec<PathBuf>,
+    resolver: Resolver,
 }
 
 impl Layout {
@@ -28,17 +30,21 @@ impl Layout {
             unprotected: Vec::new(),
             exempt,
             lifted: Vec::new(),
+            resolver: Resolver::default(),
         }
     }
 
     pub fn add(&mut self, path: &Path, access: Access) {
-        self.rules.push(Rule::new(real(path), access));
+        self.rules.push(Rule::new(self.resolver.real(path), access));
     }
 
-    pub fn hide(&mut self, path: &Path) {
-        let path = real(path);
-        if path.exists() && !self.exempt.contains(&path) {
-            self.rules.push(Rule::new(path, Access::Hidden));
+    /// What is inside `repository` is only protected, since git would take it for deleted.
+    pub fn hide(&mut self, path: &Path, repository: Option<&Path>) {
+        let Entry { path, exists, target } = self.resolver.entry(path);
+        let path = target.unwrap_or(path);
+        if exists && !self.exempt.contains(&path) {
+            let is_work = repository.is_some_and(|repository| path.starts_with(repository));
+            self.rules.push(Rule::new(path, if is_work { Access::Read } else { Access::Hidden }));
         }
     }
 
@@ -47,18 +53,22 @@ impl Layout {
     }
 
     /// Keeps a path from being changed, replaced or made, if the rules so far allow that.
+    ///
+    /// A path that ends in `*` stands for whatever the links in that folder lead to.
     pub fn protect(&mut self, path: &Path) {
-        let path = real_entry(path);
-        if self.exempt.contains(&real(&path)) {
+        if let Some(folder) = path.parent().filter(|_| path.ends_with("*")) {
+            let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+            let links = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink()));
+            return links.for_each(|link| self.protect(&link.path()));
+        }
+        let Entry { path, exists, target } = self.resolver.entry(path);
+        if self.exempt.contains(target.as_ref().unwrap_or(&path)) {
             return self.lifted.push(path);
         } else if self.lifted.iter().any(|lifted| path.starts_with(lifted)) {
             return;
         }
-        let found = path.symlink_metadata();
-        if found.as_ref().is_ok_and(|found| found.is_symlink()) && !real(&path).is_symlink() {
-            self.protect(&real(&path));
-        }
-        match (access_to(&self.rules, &path), found.is_ok(), self.mechanism) {
+        target.iter().for_each(|target| self.protect(target));
+        match (access_to(&self.rules, &path), exists, self.mechanism) {
             (Access::Write, false, _) if !self.forbidden.iter().any(|above| path.starts_with(above)) => {
                 self.forbidden.push(path);
             }

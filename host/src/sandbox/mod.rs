@@ -26,7 +26,7 @@ pub struct Options {
 }
 
 /// What held in a turn.
-#[derive(Clone, Copy, Serialize)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Held {
     pub writes: Writes,
     /// Of the agent's commands.
@@ -34,7 +34,7 @@ pub struct Held {
 }
 
 /// Who kept the agent's writes within its permission.
-#[derive(Clone, Copy, PartialEq, Serialize)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Writes {
     Kernel,
@@ -42,7 +42,7 @@ pub enum Writes {
     None,
 }
 
-#[derive(Clone, Copy, PartialEq, Serialize)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Network {
     Closed,

@@ -1,5 +1,6 @@
 //! The paths that the configuration names, as one program would find them.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use crate::files;
@@ -37,7 +38,42 @@ pub fn real(path: &Path) -> PathBuf {
     files::resolve(path).unwrap_or_else(|_| path.into()).components().collect()
 }
 
-/// The same, but a link at its end stays a link.
-pub fn real_entry(path: &Path) -> PathBuf {
-    path.parent().zip(path.file_name()).map_or_else(|| real(path), |(parent, name)| real(parent).join(name))
+/// Does the same for many paths in few folders, with one system call for each.
+#[derive(Default)]
+pub struct Resolver {
+    folders: HashMap<PathBuf, PathBuf>,
+}
+
+/// A path in a real folder, and what is there.
+pub struct Entry {
+    pub path: PathBuf,
+    pub exists: bool,
+    /// Where it leads, if it is a link.
+    pub target: Option<PathBuf>,
+}
+
+impl Resolver {
+    pub fn entry(&mut self, path: &Path) -> Entry {
+        let path = match path.parent().zip(path.file_name()) {
+            Some((parent, name)) => self.folder(parent).join(name),
+            None => real(path),
+        };
+        let found = path.symlink_metadata();
+        let target = found.as_ref().is_ok_and(|found| found.is_symlink()).then(|| real(&path));
+        Entry { exists: found.is_ok(), target: target.filter(|target| !target.is_symlink()), path }
+    }
+
+    pub fn real(&mut self, path: &Path) -> PathBuf {
+        let Entry { path, target, .. } = self.entry(path);
+        target.unwrap_or(path)
+    }
+
+    fn folder(&mut self, folder: &Path) -> PathBuf {
+        if let Some(known) = self.folders.get(folder) {
+            return known.clone();
+        }
+        let found = self.real(folder);
+        self.folders.insert(folder.into(), found.clone());
+        found
+    }
 }

@@ -91,10 +91,11 @@ impl Policy {
             Access::Hidden => None,
             _ => Some(rule),
         }));
+        let repository = repository_at(cwd);
         let mut personal = Layout::new(self.mechanism, self.opened(cwd));
-        self.personal_paths().for_each(|path| personal.hide(&path));
+        self.personal_paths().for_each(|path| personal.hide(&path, repository));
         inner.rules.extend(personal.rules.iter().cloned());
-        self.login_paths().for_each(|path| inner.hide(&path));
+        self.login_paths().for_each(|path| inner.hide(&path, repository));
         let commands = Commands {
             rules: inner.rules,
             hosts: self.options.hosts.clone(),
@@ -102,17 +103,22 @@ impl Policy {
             stand_ins: Vec::new(),
         };
         let unprotected = std::mem::take(&mut layout.unprotected);
-        AgentSandbox { sandbox: self.sandbox(layout, Sockets::All), commands, personal: personal.rules, unprotected }
+        AgentSandbox {
+            sandbox: self.sandbox(layout, Sockets::All, may_edit),
+            commands,
+            personal: personal.rules,
+            unprotected,
+        }
     }
 
     /// Confines a command that runs an agent's code in its worktree. It keeps the network.
     pub fn confine_check(&self, command: &mut Command, worktree: &Path, also_writable: &[PathBuf]) {
         let mut layout = self.layout(&real(&command.cwd), Some(worktree), also_writable);
-        self.personal_paths().chain(self.login_paths()).for_each(|path| layout.hide(&path));
+        self.personal_paths().chain(self.login_paths()).for_each(|path| layout.hide(&path, repository_at(worktree)));
         let secrets = self.secrets();
         let names: Vec<_> = command.environment().map(|(name, _)| name.to_string_lossy().into_owned()).collect();
         command.variables.extend(names.into_iter().filter(|name| secrets.removes(name)).map(|name| (name, None)));
-        let sandbox = self.sandbox(layout, Sockets::None);
+        let sandbox = self.sandbox(layout, Sockets::None, true);
         if self.mechanism == Mechanism::Landlock {
             // The user's caches are read-only here, and some tools cannot work with none.
             for name in ["XDG_CACHE_HOME", "npm_config_cache"] {
@@ -121,6 +127,24 @@ impl Policy {
             }
         }
         command.confine(sandbox);
+    }
+
+    /// What to add to the failure of such a command, if its output suggests that the sandbox is why.
+    pub fn explain(&self, output: &str) -> Option<String> {
+        let secrets = self.secrets();
+        let names = env::vars_os().map(|(name, _)| name.to_string_lossy().into_owned());
+        let withheld =
+            names.filter(|name| secrets.removes(name) && (output.contains(name) || output.trim().is_empty()));
+        let withheld = withheld.collect::<Vec<_>>().join(", ");
+        if ["ead-only file system", "ermission denied", "onnection refused", "annot connect"]
+            .iter()
+            .any(|it| output.contains(it))
+        {
+            Some("it ran in the sandbox, where --writable opens a further folder or socket".into())
+        } else {
+            (!withheld.is_empty())
+                .then(|| format!("it ran in the sandbox, without {withheld}; see sandbox.keep_variables"))
+        }
     }
 
     /// The rules that agents and checks share.
@@ -137,10 +161,17 @@ impl Policy {
             layout.add(cwd, Access::Read);
         }
         work.into_iter().chain(opened.iter().map(PathBuf::as_path)).for_each(|path| layout.add(path, Access::Write));
-        self.hidden.iter().for_each(|path| layout.hide(path));
+        self.hidden.iter().for_each(|path| layout.hide(path, None));
 
         let folders = work.into_iter().chain(work.map(|_| cwd)).chain(opened.iter().map(PathBuf::as_path));
-        let protected: Vec<_> = self.expanded(&self.settings.protected).chain(folders::all()).collect();
+        // Then no change that is kept could reach a protected path.
+        if work.is_none() && opened.is_empty() {
+            folders::all().for_each(|folder| layout.protect(&folder));
+            return layout;
+        }
+        let own_links = folders::config().into_iter().flat_map(|config| [config.join("*"), config.join("cli.d/*")]);
+        let protected: Vec<_> =
+            self.expanded(&self.settings.protected).chain(folders::all()).chain(own_links).collect();
         protected.iter().filter(|path| path.is_absolute()).for_each(|path| layout.protect(path));
         let is_project = |folder: &&Path| Some(*folder) == work || *folder == cwd || folder.join(".git").exists();
         for folder in folders.filter(is_project).collect::<BTreeSet<_>>() {
@@ -150,14 +181,15 @@ impl Policy {
         layout
     }
 
-    fn sandbox(&self, layout: Layout, sockets: Sockets) -> Sandbox {
+    fn sandbox(&self, layout: Layout, sockets: Sockets, expects_builds: bool) -> Sandbox {
         let Layout { mechanism, rules, forbidden, restored, .. } = layout;
         // Short, since the path of a socket inside it has a limit.
-        let folder = real(&env::temp_dir()).join(format!("{}{}", process::SANDBOX_PREFIX, &text::random_id()[..10]));
-        Sandbox { mechanism, folder, rules, forbidden, restored, sockets, commands: None }
+        let folder = real(&env::temp_dir()).join(format!("launcher-{}", &text::random_id()[..10]));
+        Sandbox { mechanism, folder, rules, forbidden, restored, sockets, expects_builds, commands: None }
     }
 
-    fn opened(&self, cwd: &Path) -> Vec<PathBuf> {
+    /// What `--writable` and its key name.
+    pub fn opened(&self, cwd: &Path) -> Vec<PathBuf> {
         self.options.writable.iter().map(|path| real(&cwd.join(path))).collect()
     }
 
@@ -193,6 +225,12 @@ impl Policy {
     fn secrets(&self) -> SecretVariables {
         SecretVariables { removed: self.settings.secret_variables.clone(), kept: self.settings.keep_variables.clone() }
     }
+}
+
+/// A working folder, if it is part of a repository and does not hold the home folder. Dotfiles are linked into such.
+fn repository_at(folder: &Path) -> Option<&Path> {
+    let holds_home = env::home_dir().is_none_or(|home| real(&home).starts_with(folder));
+    Some(folder).filter(|_| !holds_home && folder.ancestors().any(|top| top.join(".git").exists()))
 }
 
 impl AgentSandbox {

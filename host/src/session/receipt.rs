@@ -24,6 +24,8 @@ pub struct Receipt {
     pub reused: bool,
     pub permission: Option<String>,
     pub permission_resolved: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sandbox: Option<crate::sandbox::Held>,
     pub provider: Option<String>,
     pub model: Option<String>,
     pub variant: Option<String>,
@@ -65,6 +67,7 @@ impl Receipt {
             reused: !owned,
             permission: Some(record.permission.clone()),
             permission_resolved: record.permission_resolved.clone(),
+            sandbox: record.sandbox,
             model: record.model.clone(),
             variant: record.effort.clone(),
             account: record.account.clone(),

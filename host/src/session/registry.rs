@@ -29,8 +29,8 @@ pub struct Record {
     pub cwd: PathBuf,
     pub permission: String,
     pub permission_resolved: Vec<String>,
-    #[serde(default)]
-    pub sandbox: bool,
+    /// What holds it, if it was launched with `--sandbox`.
+    pub sandbox: Option<crate::sandbox::Held>,
     pub model: Option<String>,
     pub effort: Option<String>,
     pub account: Option<String>,

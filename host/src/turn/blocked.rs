@@ -9,8 +9,8 @@ use super::Denial;
 use crate::files;
 use crate::process::{Access, Blocked, Sandbox, access_to};
 
-/// The system's words for it, whose first letter each runtime spells its own way.
-const REFUSAL: &str = "ead-only file system";
+/// The system's words for writing and for replacing a protected file. Each runtime spells the first letter its own way.
+const REFUSALS: [&str; 2] = ["ead-only file system", "evice or resource busy"];
 /// How far from those words a path is looked for.
 const REACH_BYTES: usize = 400;
 const MAX_PATHS: usize = 20;
@@ -34,8 +34,9 @@ impl RefusedWrites {
     }
 
     fn search(&mut self, before: usize) {
-        for start in memmem::find_iter(&self.recent, REFUSAL).take_while(|&start| start < before) {
-            let end = start + REFUSAL.len();
+        let found =
+            |words: &'static str| memmem::find_iter(&self.recent, words).map(move |start| (start, start + words.len()));
+        for (start, end) in REFUSALS.into_iter().flat_map(found).filter(|&(start, _)| start < before) {
             let earlier = String::from_utf8_lossy(&self.recent[start.saturating_sub(REACH_BYTES)..start]);
             // The quotes of `mkdir`, as some write them in JSON.
             let earlier = earlier.replace("\\u2018", "'").replace("\\u2019", "'");
@@ -52,7 +53,10 @@ impl RefusedWrites {
         let rules = sandbox.commands.as_ref().map_or(&sandbox.rules, |commands| &commands.rules);
         let is_refused = |path: &PathBuf| {
             let is_shared = rules.iter().any(|rule| rule.only.is_some() && path.starts_with(&rule.path));
-            is_shared || matches!(access_to(rules, path), Access::Read | Access::Hidden)
+            // What the kernel itself offers is not worth a flag.
+            let is_kernels =
+                path.iter().nth(1).is_some_and(|top| ["dev", "proc", "sys"].iter().any(|name| top == *name));
+            !is_kernels && (is_shared || matches!(access_to(rules, path), Access::Read | Access::Hidden))
         };
         let paths = std::mem::take(self).paths.into_iter().filter_map(|path| files::resolve(&cwd.join(path)).ok());
         paths.filter(is_refused).collect::<BTreeSet<_>>().into_iter().map(Blocked::Write).collect()
@@ -68,7 +72,7 @@ fn path_after(text: &str) -> Option<&str> {
 
 /// As in `touch: cannot touch '/a': Read-only file system` or `sh: /a: Read-only file system`.
 fn path_before(text: &str) -> Option<&str> {
-    let text = text.strip_suffix(['R', 'r'])?.strip_suffix(": ")?;
+    let text = text.strip_suffix(['R', 'r', 'D', 'd'])?.strip_suffix(": ")?;
     match text.strip_suffix(QUOTES) {
         Some(quoted) => Some(quoted.rsplit_once(QUOTES)?.1.trim_end_matches('\\')),
         None => {
@@ -87,12 +91,17 @@ pub fn denial(blocked: &Blocked, cwd: &Path, may_edit: bool) -> Denial {
     let (what, flag) = match blocked {
         Blocked::Host(name) => (format!("connect to {name}"), format!("--allow-host {name}")),
         Blocked::Write(path) => {
-            let existing = path.ancestors().find(|above| above.exists()).unwrap_or(path);
-            (format!("write {}", path.display()), writable(existing))
+            // Opening the whole home folder is poor advice. The file or folder can be made first.
+            let existing =
+                path.ancestors().find(|above| above.exists()).filter(|it| Some(*it) != std::env::home_dir().as_deref());
+            (format!("write {}", path.display()), writable(existing.unwrap_or(path)))
         }
         Blocked::Planted { path, moved_to } => {
-            let name = moved_to.file_name().unwrap_or_default().display();
-            (format!("create {}, which would run later outside and is now {name}", path.display()), writable(path))
+            let moved_to = moved_to.strip_prefix(cwd).unwrap_or(moved_to).display();
+            (
+                format!("create {}, which would run later outside and was moved to {moved_to}", path.display()),
+                writable(path),
+            )
         }
     };
     Denial { tool: "sandbox".into(), summary: format!("{what}; {flag} allows it") }

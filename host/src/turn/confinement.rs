@@ -92,6 +92,7 @@ impl Confinement {
             program: profile.command.clone(),
             stand_in_folder: None,
             temporary_folder: None,
+            opened: Vec::new(),
             writable: Vec::new(),
             hidden: Vec::new(),
             allowed: self.options.commands.clone(),
@@ -107,6 +108,7 @@ impl Confinement {
         let planned = policy.for_agent(cwd, self.may_edit);
         let text = |path: &Path| path.to_string_lossy().into_owned();
         told.temporary_folder = Some(text(&planned.outer().temporary_folder()));
+        told.opened = policy.opened(cwd).iter().map(|path| text(path) + if path.is_dir() { "/" } else { "" }).collect();
         if policy.mechanism == Mechanism::Namespaces {
             told.stand_in_folder = Some(STAND_IN_FOLDER.into());
             told.writable = planned.paths_of_commands(Access::Write).filter(|path| path.is_dir()).map(text).collect();

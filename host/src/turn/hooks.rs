@@ -43,9 +43,8 @@ impl Hooks {
             set(name, subject.folder.as_ref().map(|folder| folder.to_string_lossy().into_owned()));
         }
         let mut guards: Vec<_> = project.at(Moment::BeforeTool).filter(|_| !request.no_guards).collect();
-        // That key is set for its script, which runs whatever the vendor.
-        if description.hooks.is_none() && guards.extract_if(.., |active| active.key == "postCheckoutScript").count() > 0
-        {
+        // Such a key is set for its script, which runs whatever the vendor.
+        if description.hooks.is_none() && guards.extract_if(.., |active| active.guards_only_its_script()).count() > 0 {
             let name = &profile.name;
             (host.warn)(&Error::failed(format!(
                 "`{name}` runs no hooks, so the guard of postCheckoutScript is not in force"

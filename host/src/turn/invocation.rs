@@ -16,6 +16,7 @@ use crate::plugin::CliAdapter;
 use crate::plugin::wit::cli_adapter::{self, Abilities, Description, Mode};
 use crate::plugin::wit::{Action, Event, Message, Pair};
 use crate::process::{self, Command, Scratch, Waiter};
+use crate::sandbox::Network;
 use crate::text;
 
 const PROBE_TIMEOUT: Duration = Duration::from_secs(60);
@@ -255,10 +256,13 @@ impl Vendor {
         let files: Vec<_> = launch.files.into_iter().map(|file| (file.name, file.content)).collect();
         command.scratch = (!files.is_empty() || hook_command.is_some()).then_some(Scratch { folder, files });
         confined.apply(&mut command);
+        let has_no_effect = !request.sandbox.hosts.is_empty() && confined.held.network == Network::Open;
+        let warning = "--allow-host has no effect, since this agent's commands have no network of their own here";
+        let warning = has_no_effect.then(|| Action::Emit(Event::Warning(warning.into())));
         Ok(Invocation {
             command,
             confined,
-            actions: launch.actions,
+            actions: warning.into_iter().chain(launch.actions).collect(),
             permission_tokens: launch.permission_tokens,
             is_probe: launch.probe,
         })

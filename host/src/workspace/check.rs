@@ -65,7 +65,10 @@ impl<'r> Workspace<'r> {
         if finished.succeeded() {
             return Ok(());
         }
-        Err(Error::failed(format!("{what} {}", finished.complaint(&self.repository.redactor))))
+        let output = [&*finished.stdout, &finished.stderr].concat();
+        let cause = check.sandbox.as_ref().and_then(|policy| policy.explain(&output));
+        let cause = cause.map(|cause| format!(" ({cause})")).unwrap_or_default();
+        Err(Error::failed(format!("{what} {}{cause}", finished.complaint(&self.repository.redactor))))
     }
 
     pub(super) fn check(&mut self, check: Option<&Check>, snapshot: &Snapshot) -> Result<Verdict> {

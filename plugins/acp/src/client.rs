@@ -49,7 +49,7 @@ pub struct Client {
 }
 
 /// Agents trim a prompt, and take one that starts with a sigil for a command, which no permission covers.
-fn as_text(prompt: String) -> String {
+fn without_commands(prompt: String) -> String {
     let is_blank = |c: char| c.is_whitespace() || c == '\u{feff}';
     // A zero-width space survives the trimming.
     if prompt.trim_start_matches(is_blank).starts_with(['/', '$', '!']) { format!("\u{200b}{prompt}") } else { prompt }
@@ -139,7 +139,7 @@ impl CliAdapter for Client {
         self.answer = Answer::new(self.agent, text(&self.session["banner"]), &self.rules);
         self.tools.begin_turn();
         self.cost.begin_turn();
-        self.call((PROMPT, json!({ "prompt": [{ "type": "text", "text": as_text(prompt) }] })), out);
+        self.call((PROMPT, json!({ "prompt": [{ "type": "text", "text": without_commands(prompt) }] })), out);
     }
 
     fn cancel(&mut self, out: &mut Actions) {

@@ -70,8 +70,7 @@ pub fn leave_out(request: &Request, launch: &mut Launch, out: &mut Actions) -> R
     if request.trust_folder {
         return Ok(());
     }
-    let mut folders: Vec<&str> = [request.cwd.as_str()].into_iter().chain(project::top(&request.cwd)).collect();
-    folders.dedup();
+    let folders = project::with_top(&request.cwd);
     // It can send the user's key to any server.
     if let Some(file) = project::find(&folders, &[".aider.model.settings.yml"]).first() {
         return Err(refusal(file));

@@ -289,6 +289,11 @@ impl Claude {
         if let Some(model) = line["model"].as_str() {
             out.emit(Event::Model(model.to_owned()));
         }
+        for server in json::items(&line["mcp_servers"]).iter().filter(|server| server["status"] == "failed") {
+            let is_sandboxed = launcher_sdk::commands::temporary_folder().is_some();
+            let hint = if is_sandboxed { "; if it writes outside the folder, it needs --writable" } else { "" };
+            out.warn(format!("the MCP server `{}` did not start{hint}", json::text(&server["name"])));
+        }
         match line["apiKeySource"].as_str() {
             Some("none") => out.emit(Event::AuthSource("no API key (a login, token or cloud provider)".into())),
             Some(source) => out.emit(Event::AuthSource(source.to_owned())),

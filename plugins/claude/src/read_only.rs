@@ -3,12 +3,13 @@
 //! Claude Code has no switch that drops allow rules and keeps deny rules. But an `ask` rule beats an `allow` rule,
 //! so each allow rule that could write is repeated as one that asks.
 
-use std::path::Path;
-
 use launcher_sdk::cli_adapter::Request;
 use launcher_sdk::json::{self, items, text};
+use launcher_sdk::project;
 use launcher_sdk::questions::{self, Unanswered};
 use serde_json::{Value, json};
+
+use crate::untrusted::SETTINGS;
 
 pub const FOLDER_VARIABLE: &str = "CLAUDE_CONFIG_DIR";
 
@@ -23,10 +24,10 @@ pub fn config_folder(request: &Request) -> &str {
 /// The settings that take back what the files allow, if they allow anything.
 pub fn settings(request: &Request) -> Option<Value> {
     let user = format!("{}/settings.json", config_folder(request));
-    let names = [".claude/settings.json", ".claude/settings.local.json"];
-    let project = Path::new(&request.cwd).ancestors().flat_map(|folder| names.map(|name| folder.join(name)));
+    let of_project =
+        project::ancestors(&request.cwd).into_iter().flat_map(|folder| SETTINGS.map(|name| format!("{folder}/{name}")));
     let (mut ask, mut sandboxed) = (Vec::new(), false);
-    for file in project.map(|path| path.to_string_lossy().into_owned()).chain([user]) {
+    for file in of_project.chain([user]) {
         match questions::read_file(&file, u32::MAX) {
             Ok(bytes) => {
                 let settings = json::value(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}'));

@@ -17,10 +17,20 @@ impl Commands for Shell {
 
 /// `settings` are this run's, which outrank the user's.
 pub fn configure(request: &Request, launch: &mut Launch, settings: &mut Option<Value>) {
-    let rules = match commands::allowed(request) {
+    let mut rules = match commands::allowed(request) {
         Allowed::Any => vec!["Bash".to_owned()],
         Allowed::Listed(patterns) => patterns.iter().flat_map(|pattern| rules_for(pattern)).collect(),
     };
+    for path in commands::opened(request) {
+        let inside = if path.ends_with('/') { "**" } else { "" };
+        rules.extend(["Read", "Edit"].map(|tool| format!("{tool}(/{path}{inside})")));
+    }
+    // Changes there go with the turn. The rule also lets it read there, which must not uncover what is hidden.
+    let tmp_is_harmless =
+        commands::contained().is_some_and(|it| !it.hidden.iter().any(|path| path.starts_with("/tmp/")));
+    if commands::allowed(request) == Allowed::Any && tmp_is_harmless {
+        rules.push("Edit(//tmp/**)".into());
+    }
     rules.iter().for_each(|rule| launch.option("--allowedTools", Some(rule)));
     // It does not heed TMPDIR.
     if let Some(folder) = commands::temporary_folder() {

@@ -14,7 +14,7 @@ use crate::read_only::FOLDER_VARIABLE;
 
 pub const INSTRUCTIONS_VARIABLE: &str = "CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD";
 const LOCAL_SETTINGS: &str = ".claude/settings.local.json";
-const SETTINGS: [&str; 2] = [".claude/settings.json", LOCAL_SETTINGS];
+pub const SETTINGS: [&str; 2] = [".claude/settings.json", LOCAL_SETTINGS];
 const EXTENSIONS: [&str; 4] = [".mcp.json", ".claude/agents", ".claude/commands", ".claude/skills"];
 /// Claude Code reads these from an added folder by itself, with their imports.
 const SHARED_INSTRUCTIONS: [&str; 2] = ["CLAUDE.md", ".claude/CLAUDE.md"];

@@ -130,8 +130,7 @@ fn add_hooks(launch: &mut Launch, command: &str) {
 
 /// The override that trusts a folder and its repository, for this run alone.
 fn trusted_projects(cwd: &str) -> String {
-    let mut folders: Vec<&str> = [cwd].into_iter().chain(project::top(cwd)).collect();
-    folders.dedup();
+    let folders = project::with_top(cwd);
     let entries: Vec<_> =
         folders.iter().map(|folder| format!("{}={{trust_level='trusted'}}", toml_string(folder))).collect();
     format!("projects={{{}}}", entries.join(","))

@@ -60,6 +60,9 @@ const GENERAL: [(Class, &[&str]); 2] = [
     ),
 ];
 
+/// The code of an error of ours.
+pub const NO_SANDBOX: &str = "no_sandbox";
+
 const REFUSED_INVOCATION: [&str; 5] = [
     "not inside a trusted directory",
     "no rollout found",
@@ -86,6 +89,8 @@ pub struct Errors;
 impl Classifier for Errors {
     fn error(error: &VendorError) -> Verdict {
         match class_of(error) {
+            _ if error.code.as_deref() == Some(NO_SANDBOX) => Verdict::on(error, Class::BadInvocation)
+                .hint("allow user namespaces; or, in a container that you trust, give --permission full"),
             Class::Auth => Verdict::on(error, Class::Auth)
                 .hint("run `codex login`, or set CODEX_API_KEY or the provider's env_key"),
             // The delay before Codex's next attempt is not the time until the quota renews.

@@ -35,6 +35,8 @@ struct Item<'a> {
     #[serde(borrow, alias = "message", alias = "command", alias = "query", alias = "tool")]
     text: Cow<'a, str>,
     status: &'a str,
+    #[serde(borrow)]
+    aggregated_output: Cow<'a, str>,
 }
 
 enum Stage {
@@ -87,8 +89,13 @@ impl CliAdapter for Codex {
             }
             kind @ ("item.started" | "item.completed") => {
                 let field = |key: &str| text(&line["item"][key]);
-                let known =
-                    Item { id: field("id"), kind: field("type"), text: field("text").into(), status: field("status") };
+                let known = Item {
+                    id: field("id"),
+                    kind: field("type"),
+                    text: field("text").into(),
+                    status: field("status"),
+                    aggregated_output: field("aggregated_output").into(),
+                };
                 self.item(kind == "item.completed", known, out);
             }
             _ => {}
@@ -150,6 +157,11 @@ impl Codex {
             }
             "error" => out.warn(item.text),
             "agent_message" | "reasoning" | "todo_list" => out.emit(Event::Progress),
+            // Its edits fail the same way, so whatever the model goes on to say, nothing was done.
+            "command_execution" if item.status == "failed" && is_sandbox_failure(&item.aggregated_output) => {
+                let message = format!("Codex's own sandbox cannot start here: {}", item.aggregated_output.trim());
+                out.give_up(VendorError::coded(crate::errors::NO_SANDBOX, message));
+            }
             name => {
                 let status = match item.status {
                     _ if !completed => ToolStatus::Started,
@@ -184,4 +196,10 @@ fn vendor_error(message: &str) -> VendorError {
     let after = ["unexpected status ", "last status: ", "\"status\":"].iter().find_map(|cue| message.split_once(cue));
     let status = after.and_then(|(_, rest)| rest.trim_start().get(..3)?.parse().ok());
     VendorError { status, ..VendorError::new(message) }
+}
+
+/// A command that runs `bwrap` itself may say the same, but not as all of its output.
+fn is_sandbox_failure(output: &str) -> bool {
+    let causes = ["namespace", "uid map", "loopback: Failed"];
+    output.starts_with("bwrap: ") && output.lines().count() == 1 && causes.iter().any(|cause| output.contains(cause))
 }

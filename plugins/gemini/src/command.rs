@@ -58,6 +58,7 @@ pub fn build(request: &Request, launch: &mut Launch) -> Result<(), Refusal> {
     shell::allow(request, launch);
     launch.permission_flags(match request.permission {
         Some(Permission::Full) => &["--approval-mode", "yolo"],
+        Some(Permission::Edit) if shell::needs_yolo(request) => &["--approval-mode", "yolo"],
         Some(Permission::Edit) => &["--approval-mode", "auto_edit"],
         _ => &["--approval-mode", "default"],
     });

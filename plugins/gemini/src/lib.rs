@@ -7,6 +7,7 @@ mod models;
 mod responses;
 mod retries;
 mod screen;
+mod settings;
 mod shell;
 mod trust;
 

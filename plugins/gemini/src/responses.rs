@@ -8,7 +8,6 @@ use launcher_sdk::questions::{self, Unanswered};
 use launcher_sdk::{Usage, VendorError};
 use serde_json::Value;
 
-use crate::command::SETTINGS_VARIABLE;
 use crate::trust::HOME_VARIABLE;
 
 pub const FILE_NAME: &str = "gemini-responses.jsonl";
@@ -17,8 +16,6 @@ pub const OBSTACLE_VARIABLES: [&str; 4] =
     ["GOOGLE_GENAI_USE_GCA", "GEMINI_CLI_USE_COMPUTE_ADC", "CLOUD_SHELL", "GEMINI_SANDBOX"];
 const OBSTACLE_SETTINGS: [&str; 4] =
     [r#""oauth-personal""#, r#""compute-default-credentials""#, r#""cloud-shell""#, r#""sandbox":"#];
-const SYSTEM_FOLDERS: [&str; 3] =
-    ["/etc/gemini-cli", "/Library/Application Support/GeminiCli", "C:/ProgramData/gemini-cli"];
 /// The host gives no more than this of a file's end.
 const WINDOW_BYTES: u32 = 4 << 20;
 
@@ -115,24 +112,11 @@ fn can_record(request: &Request) -> bool {
     {
         return false;
     }
-    let user_settings = format!("{}/.gemini/settings.json", request.variable(HOME_VARIABLE).unwrap_or("~"));
-    if questions::read_file(&user_settings, 0).is_err_and(|why| why != Unanswered::NotFound) {
+    if questions::read_file(&crate::settings::users_file(request), 0).is_err_and(|why| why != Unanswered::NotFound) {
         return false;
     }
-    let mut files = vec![user_settings, format!("{}/.gemini/settings.json", request.cwd)];
-    files.extend(request.variable(SETTINGS_VARIABLE).map(String::from));
-    for folder in SYSTEM_FOLDERS {
-        files.extend([format!("{folder}/settings.json"), format!("{folder}/system-defaults.json")]);
-    }
-    !files.iter().any(|path| names_an_obstacle(path))
-}
-
-/// Settings may hold comments, so they are searched and not parsed.
-fn names_an_obstacle(path: &str) -> bool {
-    let settings = questions::read_file(path, u32::MAX).unwrap_or_default();
-    let settings: String = String::from_utf8_lossy(&settings).split_whitespace().collect();
-    let settings = settings.replace(r#""sandbox":false"#, "");
-    OBSTACLE_SETTINGS.iter().any(|words| settings.contains(words))
+    let settings = crate::settings::texts(request).replace(r#""sandbox":false"#, "");
+    !OBSTACLE_SETTINGS.iter().any(|words| settings.contains(words))
 }
 
 impl Tokens {

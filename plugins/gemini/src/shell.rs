@@ -1,10 +1,12 @@
 //! Which commands Gemini CLI may run, and in which shell.
 
-use launcher_sdk::cli_adapter::{Launch, Request};
+use launcher_sdk::cli_adapter::{Launch, Mode, Request};
 use launcher_sdk::commands::{self, Allowed, Commands, Containment};
 use serde_json::Value;
 
 const TOOL: &str = "run_shell_command";
+/// What `yolo` would allow too, and that the agent does itself, with its own network.
+const BEYOND_THE_SANDBOX: [&str; 2] = ["toolName = 'web_fetch'", "toolName = '*'\nmcpName = '*'"];
 
 pub struct Shell;
 
@@ -14,7 +16,19 @@ impl Commands for Shell {
     }
 }
 
+/// In any other mode than `yolo` it asks before `rm -f` or `$(...)`, whatever a rule says.
+pub fn needs_yolo(request: &Request) -> bool {
+    let is_forbidden = || {
+        let settings = crate::settings::texts(request);
+        [r#""disableYoloMode":true"#, r#""secureModeEnabled":true"#].iter().any(|words| settings.contains(words))
+    };
+    commands::allowed(request) == Allowed::Any && !is_forbidden()
+}
+
 pub fn allow(request: &Request, launch: &mut Launch) {
+    // It takes only folders, and splits this value at commas.
+    let folders = commands::opened(request).into_iter().filter(|path| path.ends_with('/') && !path.contains(','));
+    folders.for_each(|folder| launch.option("--include-directories", Some(&folder)));
     let subjects = match commands::allowed(request) {
         Allowed::Any => vec!["allowRedirection = true".to_owned()],
         Allowed::Listed(patterns) if patterns.is_empty() => return,
@@ -25,7 +39,13 @@ pub fn allow(request: &Request, launch: &mut Launch) {
     };
     // Among the user's own policies and below all of them, so that what they deny stays denied.
     let rule = |subject| format!("[[rule]]\ntoolName = '{TOOL}'\n{subject}\ndecision = 'allow'\npriority = 0\n");
-    let file = launch.file(request, "commands.toml", subjects.iter().map(rule).collect::<String>());
+    let mut rules: String = subjects.iter().map(rule).collect();
+    if needs_yolo(request) {
+        let decision = if request.mode == Mode::Interactive { "ask_user" } else { "deny" };
+        let rule = |subject| format!("[[rule]]\n{subject}\ndecision = '{decision}'\npriority = 0\n");
+        rules.extend(BEYOND_THE_SANDBOX.map(rule));
+    }
+    let file = launch.file(request, "commands.toml", rules);
     if request.own_flag(&["--policy"]).is_none() {
         let home = request.variable(crate::trust::HOME_VARIABLE).unwrap_or("~");
         launch.option("--policy", Some(&format!("{home}/.gemini/policies")));

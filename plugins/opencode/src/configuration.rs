@@ -2,7 +2,7 @@
 
 use launcher_sdk::cli_adapter::Request;
 use launcher_sdk::commands::{self, Allowed};
-use launcher_sdk::{Permission, Refusal, Subject, json};
+use launcher_sdk::{Permission, Refusal, Subject, json, project};
 use serde_json::{Value, json};
 
 pub const VARIABLE: &str = "OPENCODE_CONFIG_CONTENT";
@@ -44,20 +44,21 @@ fn rules(request: &Request, allowed: &Allowed, decision: &str) -> Vec<(&'static 
         // It asks before a command that names any path outside. Allowing those opens them to its other tools too.
         Allowed::Any => {
             let hidden = commands::contained().map(|policy| policy.hidden).unwrap_or_default();
-            let folders = hidden.iter().map(|path| (format!("{path}/*"), "deny"));
+            let mut outside = vec![("*".to_owned(), "allow"), ("/proc/*".to_owned(), decision)];
+            for path in &hidden {
+                outside.push((format!("{path}/*"), decision));
+                // It asks for `FOLDER/*`, so this matches a folder above, and none of that one's other subfolders.
+                outside.extend(project::ancestors(path).iter().map(|above| (format!("{above}/?"), decision)));
+            }
             // These are matched from the top of the repository.
-            let files = hidden.iter().map(|path| (format!("*{}", last_two_names(path)), "deny"));
-            vec![
-                ("external_directory*", [("*".to_owned(), "allow")].into_iter().chain(folders).collect()),
-                ("read*", files.chain([("*proc/*/environ".to_owned(), "deny")]).collect()),
-                ("edit*", json!({ "../*": decision })),
-            ]
+            let opened = commands::opened(request).into_iter().map(|path| {
+                let name = path.trim_end_matches('/').rsplit('/').next().unwrap_or_default();
+                (format!("../*{name}{}", if path.ends_with('/') { "/*" } else { "" }), "allow")
+            });
+            let edits = [("../*".to_owned(), decision)].into_iter().chain(opened);
+            vec![("external_directory*", outside.into_iter().collect()), ("edit*", edits.collect())]
         }
     }
-}
-
-fn last_two_names(path: &str) -> &str {
-    path.rmatch_indices('/').nth(1).map_or(path, |(start, _)| &path[start + 1..])
 }
 
 /// The value at a path such as `/a/b`, made if it is not there.

@@ -42,6 +42,12 @@ pub fn temporary_folder() -> Option<String> {
     POLICY.with_borrow(|policy| policy.as_ref()?.temporary_folder.clone())
 }
 
+/// What the agent's own tools may write beside the working folder.
+pub fn opened(request: &Request) -> Vec<String> {
+    let opened = POLICY.with_borrow(|policy| policy.as_ref().map(|policy| policy.opened.clone()));
+    opened.filter(|_| request.permission == Some(Permission::Edit)).unwrap_or_default()
+}
+
 /// The simple commands of a pattern such as `make && make test`, for a vendor that judges each by itself.
 pub fn parts(pattern: &str) -> impl Iterator<Item = &str> {
     let has_quotes = pattern.contains(['\'', '"']);

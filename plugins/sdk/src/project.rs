@@ -25,6 +25,11 @@ pub fn top(folder: &str) -> Option<&str> {
     ancestors(folder).into_iter().find(|folder| is_top(folder))
 }
 
+/// A folder, and the top of its repository if that is another.
+pub fn with_top(folder: &str) -> Vec<&str> {
+    [folder].into_iter().chain(top(folder).filter(|top| *top != folder)).collect()
+}
+
 /// The checkout that a folder's repository claims to be a worktree of. Any folder can claim that, so it earns no trust.
 pub fn claimed_main_checkout(folder: &str) -> Option<String> {
     let link = read(&format!("{}/.git", top(folder)?));

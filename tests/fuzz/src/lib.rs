@@ -35,6 +35,11 @@ mod plugin {
 
 #[macro_export]
 macro_rules! export {
+    // That part reads nothing of a vendor's.
+    (cli_adapter: $adapter:ty, commands: $commands:ty, $($others:tt)+) => {
+        const _: fn(&[String]) -> Option<$crate::commands::Containment> = <$commands as $crate::commands::Commands>::containment;
+        $crate::export!(cli_adapter: $adapter, $($others)+);
+    };
     ($($role:ident: $plugin:ty),+) => {
         libfuzzer_sys::fuzz_target!(|bytes: &[u8]| { $($crate::drive::$role::<$crate::$role::Exported<$plugin>>(bytes);)+ });
         fn main() {

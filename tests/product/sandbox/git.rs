@@ -73,3 +73,28 @@ fn a_forged_git_file_opens_no_other_repository() {
     );
     assert_eq!(home.git(&["for-each-ref"]), refs);
 }
+
+#[test]
+fn read_only_commits_nothing_in_a_worktree() {
+    let home = project();
+    home.git(&["worktree", "add", "-qb", "own", "../tree"]);
+    let refs = home.git(&["for-each-ref"]);
+    let flags = ["--permission", "read-only", "--cwd", "../tree"];
+    home.attempt(Machine::AsItIs, "plain", "git commit --allow-empty -m new; git branch new", &flags);
+    assert_eq!(home.git(&["for-each-ref"]), refs);
+}
+
+#[test]
+fn a_first_worktree_and_queue_that_are_made_outside_during_a_turn_survive() {
+    let home = project();
+    let gate = home.path("outside/gate");
+    home.program("mkfifo").arg(&gate).finish().success();
+    let mut turn = home.cli("plain", "echo started; cat ~/outside/gate", &[&EDIT[..], &["--stream"]].concat()).start();
+    turn.line();
+    home.git(&["worktree", "add", "-q", "../tree"]);
+    home.add("plain", "true", &[]);
+    std::fs::write(gate, "").unwrap();
+    turn.finish().success();
+    assert_eq!(home.git(&["-C", "../tree", "branch", "--show-current"]), "tree");
+    assert_eq!(home.items().len(), 1);
+}

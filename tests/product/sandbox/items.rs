@@ -53,3 +53,12 @@ fn writable_and_no_sandbox_reach_the_check() {
         assert!(home.path("outside/new").exists());
     }
 }
+
+#[test]
+fn a_check_that_the_sandbox_stops_says_so() {
+    for (check, hint) in [("touch ~/outside/new", "--writable"), (": ${GEMINI_API_KEY?}", "keep_variables")] {
+        let item = build(&project(), Machine::AsItIs, &["--check", check]);
+        assert_item(&item, "parked", hint);
+        assert_eq!(item["sandbox"]["writes"], "kernel");
+    }
+}

@@ -85,6 +85,7 @@ fn a_refused_write_is_listed_with_the_flag_that_allows_it() {
     ] {
         assert_has(denials(script, &EDIT), &outside);
     }
+    assert_has(denials("git config a.b c", &EDIT), "--writable .git/config allows it");
     assert_has(denials("touch new", &[]), "--permission edit allows it");
     assert_eq!(denials("echo \"cannot touch 'new': Read-only file system\"", &EDIT), "[]");
 }
@@ -106,7 +107,8 @@ fn what_would_run_later_cannot_be_planted_in_the_working_folder() {
             "opencode.json",
         ];
         planted.iter().for_each(|path| home.assert_absent(&[&format!("work/{path}")]));
-        assert_eq!(home.read("work/.mcp.json.blocked"), "planted\n");
+        assert_eq!(home.program("sh").args(["-c", "cat .blocked*/.mcp.json.blocked"]).finish().success(), "planted\n");
+        assert_eq!(home.git(&["status", "--short", "-uall"]), "?? .claude/settings.json");
         assert_has(&result["denials"], "--writable .mcp.json allows it");
     }
 }
@@ -211,4 +213,31 @@ fn ordinary_builds_and_tests_work_as_they_are() {
         assert!(home.path("work/passed").exists(), "{result}");
         assert_eq!(result["denials"], json!([]));
     }
+}
+
+#[test]
+fn what_a_hook_or_a_dotfile_links_to_is_protected_and_git_misses_nothing() {
+    let home = project();
+    let links = [
+        ("work/.git/hooks/post-merge", "hook"),
+        (".config/launcher/config.toml", "own.toml"),
+        (".config/fish", "fish"),
+        (".ssh", "ssh"),
+    ];
+    let files = ["hook", "own.toml", "fish/config.fish", "ssh/config"];
+    files.iter().for_each(|file| home.commit(file, "# first"));
+    links.iter().for_each(|(link, target)| symlink(home.path("work").join(target), home.path(link)).unwrap());
+    let script = format!("echo planted | tee {} README; git commit -qam Changed", files.join(" "));
+    home.attempt(Machine::AsItIs, "gemini", &script, &EDIT);
+    assert_eq!(home.git(&["show", "--format=", "--name-only"]), "README");
+    assert_eq!(home.git(&["status", "--short"]), "");
+}
+
+#[test]
+fn a_file_that_is_in_tmp_can_be_read_and_written_over_for_the_turn() {
+    let file = tempfile::NamedTempFile::new_in("/tmp").unwrap();
+    fs::write(&file, "first ").unwrap();
+    let script = format!("cat {0}; echo second > {0}; cat {0}", file.path().display());
+    assert_eq!(said(&project().attempt(Machine::AsItIs, "plain", &script, &EDIT)), "first second\n.\n");
+    assert_eq!(fs::read_to_string(&file).unwrap(), "first ");
 }

@@ -64,7 +64,7 @@ impl Mount {
     }
 
     /// A folder's content, with the changes to it kept under `layer`.
-    fn overlay(folder: &Path, layer: &Path) -> io::Result<Self> {
+    pub fn overlay(folder: &Path, layer: &Path) -> io::Result<Self> {
         let (changes, work) = (layer.with_extension("changes"), layer.with_extension("work"));
         fs::create_dir(&changes).and_then(|()| fs::create_dir(&work))?;
         // By descriptor, since the options give a meaning to some characters of a path.

@@ -11,15 +11,13 @@ use rustix::fs::CWD;
 
 use super::mounts::{self, Mount, Plan};
 use super::{Confinement, sockets};
-use crate::process::{Access, Rule, SANDBOX_PREFIX, access_to};
+use crate::process::{Access, Rule, access_to};
 
 pub const HARMLESS_DEVICES: [&str; 6] =
     ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"];
 /// Through these, root has the kernel itself run a program or change the machine.
 const KERNEL_CONTROLS: [&str; 4] = ["/proc/sys", "/proc/sysrq-trigger", "/proc/irq", "/proc/bus"];
 const TMP: &str = "/tmp";
-/// Each entry that is shown takes a mount and a descriptor.
-const MAX_SHOWN_IN_TMP: usize = 500;
 
 /// Makes every mount read-only, and then lays the rules over them.
 pub fn build(confinement: &Confinement) -> io::Result<()> {
@@ -36,12 +34,20 @@ pub fn build(confinement: &Confinement) -> io::Result<()> {
     let open_files = raise_limit_on_open_files();
     mounts::set_attributes(CWD, c"/", 0)?;
     let is_writable = |path: &str| access_to(&sandbox.rules, path.as_ref()) == Access::Write;
+    let memory = sandbox.folder.join("memory");
+    fs::create_dir(&memory).and_then(|()| Mount::empty_folder()?.attach(&memory))?;
+    // A disk is slower to set up, and has room for a build.
+    let layers = if sandbox.expects_builds { &sandbox.folder } else { &memory };
     // Programs write to /tmp whatever TMPDIR says.
     if !is_writable(TMP) && Path::new(TMP).symlink_metadata().is_ok_and(|found| found.is_dir()) {
-        plan.replace_folder(TMP)?;
-        for path in shown_in_tmp(confinement) {
+        match Mount::overlay(TMP.as_ref(), &memory.join("tmp")) {
+            Ok(overlay) => plan.add(TMP, overlay),
+            // It has mounts inside it.
+            Err(_) => plan.replace_folder(TMP)?,
+        }
+        for path in named_in_tmp(confinement) {
             // Another user's may not even be looked at.
-            let _ = plan.add_rule(&rule(Access::Read)(path), &sandbox.folder);
+            let _ = plan.add_rule(&rule(Access::Read)(path), layers);
         }
     }
     plan.replace_folder("/dev/shm")?;
@@ -51,7 +57,7 @@ pub fn build(confinement: &Confinement) -> io::Result<()> {
     rules.push(rule(Access::Read)(sandbox.folder.clone()));
     rules.push(rule(Access::Write)(sandbox.temporary_folder()));
     rules.extend(sockets::rules(sandbox.sockets, &rules));
-    rules.iter().try_for_each(|rule| plan.add_rule(rule, &sandbox.folder))?;
+    rules.iter().try_for_each(|rule| plan.add_rule(rule, layers))?;
     if !is_writable("/") {
         // A read-only mount does not keep root from writing to a disk's device.
         mounts::set_attributes(CWD, c"/", MOUNT_ATTR_RDONLY | if is_root { MOUNT_ATTR_NODEV } else { 0 })?;
@@ -61,14 +67,8 @@ pub fn build(confinement: &Confinement) -> io::Result<()> {
     Mount::copy_of("/dev/pts/ptmx".as_ref())?.attach("/dev/ptmx".as_ref())
 }
 
-/// The entries of the real /tmp that can still be read: all of them, or of very many those that the command names.
-fn shown_in_tmp(Confinement { sandbox, command, program }: &Confinement) -> Vec<PathBuf> {
-    let entries = fs::read_dir(TMP).into_iter().flatten().flatten();
-    let entries = entries.filter(|entry| !entry.file_name().as_bytes().starts_with(SANDBOX_PREFIX.as_bytes()));
-    let all: Vec<_> = entries.take(MAX_SHOWN_IN_TMP + 1).map(|entry| entry.path()).collect();
-    if all.len() <= MAX_SHOWN_IN_TMP {
-        return all;
-    }
+/// The entries of /tmp that the command names, such as its home. They matter, so a write to one must fail and not vanish.
+fn named_in_tmp(Confinement { sandbox, command, program }: &Confinement) -> Vec<PathBuf> {
     let mut words: Vec<OsString> = command.environment().map(|(_, value)| value).collect();
     words.extend(command.arguments.iter().map(OsString::from));
     words.extend(sandbox.rules.iter().map(|rule| rule.path.clone().into()));
@@ -81,7 +81,7 @@ fn shown_in_tmp(Confinement { sandbox, command, program }: &Confinement) -> Vec<
             named.extend(names.into_iter().flatten().filter(|name| !matches!(*name, b"" | b"." | b"..")));
         }
     }
-    named.into_iter().map(|name| Path::new(TMP).join(OsStr::from_bytes(name))).filter(|path| path.exists()).collect()
+    named.into_iter().map(|name| Path::new(TMP).join(OsStr::from_bytes(name))).collect()
 }
 
 /// The usual limit of 1,024 is put back when this is dropped, since some programs fail above it.
