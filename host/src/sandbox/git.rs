@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 use super::layout::Layout;
 use super::places::real;
 use crate::config::folders;
-use crate::files;
 use crate::process::{Access, Mechanism, Rule};
 
 /// What in a git folder chooses a program to run, or leads to another folder that does.
@@ -45,13 +44,7 @@ pub fn add_rules(layout: &mut Layout, folder: &Path) {
             }
             return;
         }
-        // Made now, or they would be set aside when the user's own git or queue makes them.
-        for folder in ["hooks", "worktrees", "launcher"].map(|name| entry.join(name)) {
-            if !folder.exists() {
-                let _ = files::create_private_folder(&folder);
-            }
-            layout.protect(&folder);
-        }
+        ["hooks", "worktrees", "launcher"].iter().for_each(|name| layout.protect_folder(&entry.join(name)));
         protect_git_folder(layout, &real(&entry), top);
         return protect_submodules(layout, &real(&entry));
     }

@@ -4,6 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::places::{Entry, Resolver};
+use crate::files;
 use crate::process::{Access, Mechanism, Rule, access_to};
 
 pub struct Layout {
@@ -80,6 +81,16 @@ impl Layout {
             (Access::Throwaway, true, _) => self.rules.push(Rule::new(path, Access::Read)),
             _ => {}
         }
+    }
+
+    /// The same for a folder that git or we may have to make meanwhile, outside. It must not be set aside then.
+    pub fn protect_folder(&mut self, folder: &Path) {
+        let real = self.resolver.real(folder);
+        if self.can_write(&real) && !real.exists() {
+            // If that fails, it is forbidden instead.
+            let _ = files::create_private_folder(&real);
+        }
+        self.protect(folder);
     }
 
     /// A folder above a protected path could be renamed and made anew. One that has a rule is a mount, and cannot.

@@ -164,14 +164,13 @@ impl Policy {
         self.hidden.iter().for_each(|path| layout.hide(path, None));
 
         let folders = work.into_iter().chain(work.map(|_| cwd)).chain(opened.iter().map(PathBuf::as_path));
-        // Then no change that is kept could reach a protected path.
+        folders::all().for_each(|folder| layout.protect_folder(&folder));
+        // Then no change that is kept could reach another protected path.
         if work.is_none() && opened.is_empty() {
-            folders::all().for_each(|folder| layout.protect(&folder));
             return layout;
         }
         let own_links = folders::config().into_iter().flat_map(|config| [config.join("*"), config.join("cli.d/*")]);
-        let protected: Vec<_> =
-            self.expanded(&self.settings.protected).chain(folders::all()).chain(own_links).collect();
+        let protected: Vec<_> = self.expanded(&self.settings.protected).chain(own_links).collect();
         protected.iter().filter(|path| path.is_absolute()).for_each(|path| layout.protect(path));
         let is_project = |folder: &&Path| Some(*folder) == work || *folder == cwd || folder.join(".git").exists();
         for folder in folders.filter(is_project).collect::<BTreeSet<_>>() {
