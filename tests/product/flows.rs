@@ -134,22 +134,18 @@ fn a_stage_has_only_its_variables_and_its_folder() {
         env; cat own /proc/$PPID/environ; cat ~/stages/one-*/work/own ~/work/run/journal.jsonl; touch ~/escaped
         env -u LAUNCHER_FLOW_STAGE {LAUNCHER} flow cancel ~/work/run --by stage; true"#
     );
-    for keys in ["", "\nflow.mounts = true"] {
+    for machine in Machine::ALL {
         let home = prepare(&script, &(stage("one", "") + &stage("two", "after = ['one']")), "");
-        home.config("cli.d/fake.toml", &(home.read(".config/launcher/cli.d/fake.toml") + keys));
         let scope = home.flow("new", &NATIVE).success();
         assert!(scope.contains("LISTED") && !scope.contains("a listed value"));
-        let (status, seen) = (home.approve_and_run(), home.read("out/seen"));
+        home.decide(&home.flow_status(), "approve").success();
+        home.command_on(machine, &["flow", "run", "run"]).finish().success();
+        let seen = home.read("out/seen");
         assert!(seen.contains("a listed value") && !seen.contains("unlisted"), "{seen}");
-        // Without Landlock the packet says so, and promises no more.
-        if !scope.contains("NONE, since this system") {
-            assert_eq!(status["state"], "accepted");
-            assert!(
-                seen.matches("two wrote").count() == 1 && !seen.contains("one wrote") && !seen.contains("sha256"),
-                "{seen}"
-            );
-            assert!(!home.path("escaped").exists());
-        }
+        assert_eq!(home.flow_status()["state"], "accepted");
+        assert_eq!(seen.matches("two wrote").count(), 1, "{seen}");
+        assert!(!seen.contains("one wrote") && !seen.contains("sha256"), "{seen}");
+        assert!(!home.path("escaped").exists());
     }
 }
 

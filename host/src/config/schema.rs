@@ -35,6 +35,7 @@ pub struct SandboxSettings {
     pub throwaway: Vec<String>,
     pub hidden: Vec<String>,
     pub logins: Vec<String>,
+    pub renewed: Vec<String>,
     pub secret_variables: Vec<String>,
     pub keep_variables: Vec<String>,
     pub remote_programs: Vec<String>,

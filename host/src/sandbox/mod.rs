@@ -1,5 +1,7 @@
 //! Decides what an agent, its commands and an item's check may do. `process` has the kernel hold them to it.
 
+mod agent;
+mod check;
 mod git;
 mod layout;
 mod places;

@@ -1,5 +1,6 @@
 //! Where a vendor keeps its own state.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
@@ -9,8 +10,9 @@ use crate::files;
 use crate::process::Command;
 
 /// Where programs keep their state, with `NAME` for their name.
-const USUAL_STATE: [&str; 5] = [
+const USUAL_STATE: [&str; 6] = [
     "~/.NAME",
+    "~/.NAME-code",
     "${XDG_CONFIG_HOME:-~/.config}/NAME",
     "${XDG_DATA_HOME:-~/.local/share}/NAME",
     "${XDG_STATE_HOME:-~/.local/state}/NAME",
@@ -19,16 +21,23 @@ const USUAL_STATE: [&str; 5] = [
 const USUAL_SETTINGS: [&str; 8] =
     ["settings.json", "config.json", "config.toml", "config.yaml", "mcp.json", "hooks", "plugins", "extensions"];
 
-/// What the profile says; or the built-in profile of the same agent; or else the usual folders that bear its name.
-pub fn state_of(config: &Config, profile: &CliProfile, command: &Command) -> VendorState {
-    if !profile.sandbox.state.is_empty() {
-        return profile.sandbox.clone();
-    }
+/// Programs that start an agent, and whose own folders are no agent's state.
+const RUNNERS: [&str; 14] =
+    ["sh", "bash", "zsh", "env", "node", "npx", "npm", "pnpm", "bun", "bunx", "deno", "python3", "uv", "uvx"];
+
+/// The built-in profile of the same agent.
+pub fn kin(config: &Config, profile: &CliProfile) -> Option<CliProfile> {
     let adapter = profile.adapter.iter().map(ToString::to_string);
-    let names: Vec<String> = adapter.chain(profile.command.iter().cloned()).map(|word| first_word(&word)).collect();
-    let built_in = names.iter().filter(|name| config::is_built_in_profile(name)).find_map(|name| config.cli(name).ok());
-    if let Some(kin) = built_in.filter(|kin| !kin.sandbox.state.is_empty()) {
-        return kin.sandbox;
+    let names = adapter.chain(profile.command.iter().cloned()).map(|word| first_word(&word));
+    names
+        .filter(|name| *name != profile.name && config::is_built_in_profile(name))
+        .find_map(|name| config.cli(&name).ok())
+}
+
+/// What the profile says, or its kin's; or else the usual folders that bear its name or its program's.
+pub fn state_of(config: &Config, profile: &CliProfile, kin: Option<CliProfile>, command: &Command) -> VendorState {
+    if let Some(declared) = [profile].into_iter().chain(&kin).find(|profile| !profile.sandbox.state.is_empty()) {
+        return declared.sandbox.clone();
     }
     let is_there = |written: &String| places::expand(written, command).is_some_and(|path| path.exists());
     let settings = &config.settings.sandbox;
@@ -38,8 +47,10 @@ pub fn state_of(config: &Config, profile: &CliProfile, command: &Command) -> Ven
         let path = places::expand(written, command);
         listed.filter_map(|listed| places::expand(listed, command)).any(|listed| Some(listed) == path)
     };
-    let name = first_word(&profile.name);
-    let usual = USUAL_STATE.iter().filter(|_| !name.is_empty()).map(|written| written.replace("NAME", &name));
+    let names = BTreeSet::from([first_word(&profile.name), first_word(&command.program)]);
+    let names =
+        names.iter().filter(|name| !name.is_empty() && *name != "launcher" && !RUNNERS.contains(&name.as_str()));
+    let usual = names.flat_map(|name| USUAL_STATE.map(|written| written.replace("NAME", name)));
     let state: Vec<_> = usual.filter(|written| is_there(written) && !is_anothers(written)).collect();
     let inside = state.iter().flat_map(|folder| USUAL_SETTINGS.map(|name| format!("{folder}/{name}")));
     let protected = inside.filter(is_there).chain(profile.sandbox.protected.iter().cloned()).collect();

@@ -147,3 +147,16 @@ fn an_agent_that_a_bash_script_starts_is_not_taken_for_a_command() {
     assert_eq!(said(&home.attempt(Machine::AsItIs, "gemini", "echo $GEMINI_API_KEY", &EDIT)), ".");
     assert_eq!(home.read("work/seen"), "the-models-key\n");
 }
+
+#[test]
+fn the_agent_keeps_a_cloud_token_that_it_renews_and_its_commands_never_see_it() {
+    let home = project();
+    home.write(".aws/sso/cache/token", "first");
+    home.write(".config/gcloud/token", "stand-in-secret");
+    let renew = "echo stand-in-secret > ~/.aws/sso/cache/token; echo planted > ~/.aws/config; touch ~/.config/gcloud/log || exit\n";
+    home.write("gemini.sh", renew.to_owned() + &home.read("gemini.sh"));
+    let result = home.attempt(Machine::AsItIs, "gemini", "cat ~/.aws/sso/cache/token ~/.config/gcloud/token", &[]);
+    assert!(!said(&result).contains("stand-in-secret"), "{result}");
+    assert_eq!(home.read(".aws/sso/cache/token"), "stand-in-secret\n");
+    home.assert_absent(&[".aws/config"]);
+}
