@@ -28,9 +28,7 @@ const RESTLESS_GIT_FILES: [&str; 3] = ["index", "FETCH_HEAD", "ORIG_HEAD"];
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct ByProducts {
-    /// When the checkout ended, by the file system's clock, and whether it was of the base.
-    checked_out_at: Option<SystemTime>,
-    is_checkout_of_base: bool,
+    checkout: Option<Checkout>,
     /// When set-up steps and checks ran.
     runs: Vec<Range<SystemTime>>,
     /// By each path's key.
@@ -38,6 +36,13 @@ pub struct ByProducts {
     /// Patterns of untracked files that are never work, such as an agent's cache.
     caches: BTreeSet<String>,
     open_set_up: Option<OpenSetUp>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Checkout {
+    commit: String,
+    /// By the file system's clock.
+    during: Range<SystemTime>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -92,11 +97,20 @@ fn digest(path: &Path, found: &Metadata) -> Option<String> {
     (found.is_file() && found.len() <= MAX_HASHED_BYTES).then(|| Some(files::sha256(&fs::read(path).ok()?)))?
 }
 
+fn are_alike(one: &Path, other: &Path) -> io::Result<bool> {
+    let (found, other_found) = (one.symlink_metadata()?, other.symlink_metadata()?);
+    if found.file_type() != other_found.file_type() || found.len() != other_found.len() {
+        return Ok(false);
+    }
+    if found.is_symlink() {
+        return Ok(fs::read_link(one)? == fs::read_link(other)?);
+    }
+    Ok(found.permissions() == other_found.permissions() && fs::read(one)? == fs::read(other)?)
+}
+
 impl ByProducts {
-    pub fn checked_out(&mut self, at: SystemTime, is_of_base: bool) {
-        self.checked_out_at = Some(at);
-        self.is_checkout_of_base = is_of_base;
-        self.runs.push(SystemTime::UNIX_EPOCH..at);
+    pub fn checked_out(&mut self, commit: String, during: Range<SystemTime>) {
+        self.checkout = Some(Checkout { commit, during });
     }
 
     pub fn add_run(&mut self, run: Range<SystemTime>) {
@@ -119,10 +133,19 @@ impl ByProducts {
         self.files.remove(&path.key());
     }
 
+    /// Whether the checkout was the last to write a file. It may have moved since, with its folder.
+    fn is_from_checkout(&self, found: &Metadata) -> bool {
+        self.checkout.as_ref().is_some_and(|checkout| checkout.during.contains(&files::changed_at(found)))
+    }
+
     /// Whether a file was both made and last changed while one of our commands ran.
     fn made(&self, found: &Metadata) -> bool {
-        let is_in_a_run = |time: SystemTime| self.runs.iter().any(|run| run.contains(&time));
-        is_in_a_run(files::changed_at(found)) && found.created().ok().is_none_or(is_in_a_run)
+        let checkout = self.checkout.as_ref().map(|checkout| &checkout.during);
+        let is_in_a_run = |time: SystemTime| self.runs.iter().chain(checkout).any(|run| run.contains(&time));
+        // A clone of an included file may have the birth time of its original.
+        let is_older_than_worktree = |time: SystemTime| checkout.is_some_and(|during| time < during.start);
+        is_in_a_run(files::changed_at(found))
+            && found.created().ok().is_none_or(|time| is_in_a_run(time) || is_older_than_worktree(time))
     }
 }
 
@@ -132,19 +155,24 @@ pub struct Sorter<'w> {
     known: &'w ByProducts,
     caches: Gitignore,
     build_outputs: Gitignore,
+    /// Git shows some files as changed as soon as it has written them, as when their line ends break its own rules.
+    as_checked_out: BTreeSet<RepoPath>,
+    is_checkout_of_base: bool,
 }
 
 impl Sorter<'_> {
     pub fn is_work(&self, change: &Change) -> bool {
         let is_untracked = matches!(change.kind, ChangeKind::Untracked | ChangeKind::NestedRepository);
-        !(self.is_recorded(&change.path)
-            || self.is_as_checked_out(&change.path)
-            || is_untracked && self.is_cache(&change.path))
+        let is_as_checked_out = match change.submodule {
+            None => self.as_checked_out.contains(&change.path),
+            Some(_) => change.kind == ChangeKind::Modified && self.has_times_of_checkout(&change.path),
+        };
+        !(self.is_recorded(&change.path) || is_as_checked_out || is_untracked && self.is_cache(&change.path))
     }
 
     /// For a path in which the index differs from the base, as after an agent's `git add --all`.
     pub fn is_staged_work(&self, path: &RepoPath, is_new: bool) -> bool {
-        let is_as_checked_out = self.known.is_checkout_of_base && self.is_as_checked_out(path);
+        let is_as_checked_out = self.is_checkout_of_base && self.as_checked_out.contains(path);
         !(self.is_recorded(path) || is_as_checked_out || is_new && self.is_cache(path))
     }
 
@@ -163,8 +191,7 @@ impl Sorter<'_> {
         }
     }
 
-    /// Git shows some files as changed as soon as it has written them, as when their line ends break its own rules.
-    fn is_as_checked_out(&self, path: &RepoPath) -> bool {
+    fn has_times_of_checkout(&self, path: &RepoPath) -> bool {
         path.under(self.folder).symlink_metadata().is_ok_and(|found| !found.is_dir() && self.is_from_checkout(&found))
     }
 
@@ -186,7 +213,7 @@ impl Sorter<'_> {
     }
 
     pub fn is_from_checkout(&self, found: &Metadata) -> bool {
-        self.known.checked_out_at.is_some_and(|at| files::changed_at(found) < at)
+        self.known.is_from_checkout(found)
     }
 
     /// Whether set-up steps and checks wrote every file in a folder, whatever its name.
@@ -226,7 +253,38 @@ impl Workspace<'_> {
             known,
             caches: compile(settings.caches.iter().chain(&known.caches))?,
             build_outputs: compile(&settings.build_outputs)?,
+            as_checked_out: BTreeSet::new(),
+            is_checkout_of_base: known.checkout.as_ref().is_some_and(|checkout| checkout.commit == self.base),
         })
+    }
+
+    /// A sorter that also knows which of these paths are still as the checkout left them.
+    pub(super) fn sorter_for<'p>(&self, paths: impl IntoIterator<Item = &'p RepoPath>) -> Result<Sorter<'_>> {
+        let mut sorter = self.sorter()?;
+        let unwritten = paths.into_iter().filter(|path| sorter.has_times_of_checkout(path));
+        let (included, others): (Vec<_>, Vec<_>) = unwritten.partition(|path| self.state.includes.has(path));
+        sorter.as_checked_out = included.into_iter().chain(self.same_as_in_checkout(others)?).cloned().collect();
+        Ok(sorter)
+    }
+
+    /// Checks some paths out once more, and compares. Times cannot tell, since a file keeps them when its folder moves.
+    fn same_as_in_checkout<'p>(&self, mut paths: Vec<&'p RepoPath>) -> Result<Vec<&'p RepoPath>> {
+        let Some(checkout) = self.state.by_products.checkout.as_ref().filter(|_| !paths.is_empty()) else {
+            return Ok(Vec::new());
+        };
+        let index = self.empty_index()?;
+        // The commit may have been amended, and then collected as garbage.
+        if index.git.commit_of(&checkout.commit)?.is_none() {
+            return Ok(Vec::new());
+        }
+        index.git.run(&["read-tree", &checkout.commit])?;
+        let tracked: BTreeSet<_> = index.git.paths(&["ls-files", "-z"])?.into_iter().collect();
+        paths.retain(|path| tracked.contains(path));
+        let copies = index.folder.path().join("files");
+        let prefix = format!("--prefix={}/", files::with_slashes(&copies));
+        index.git.feed(&["checkout-index", &prefix, "-z", "--stdin"], paths.iter().copied())?;
+        paths.retain(|path| are_alike(&path.under(&copies), &path.under(&self.folder)).unwrap_or(false));
+        Ok(paths)
     }
 
     /// Names untracked files that are never work, in the syntax of `.gitignore`.

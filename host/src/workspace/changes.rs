@@ -103,7 +103,7 @@ impl<'r> Workspace<'r> {
     pub(super) fn work_against(&self, index: &Index) -> Result<Vec<Change>> {
         let mut changes = self.changes(index)?;
         if !changes.is_empty() {
-            let sorter = self.sorter()?;
+            let sorter = self.sorter_for(changes.iter().map(|change| &change.path))?;
             changes.retain(|change| sorter.is_work(change));
         }
         Ok(changes)
@@ -137,11 +137,11 @@ impl<'r> Workspace<'r> {
             }
         }
         self.stage(&index, &staged)?;
-        let sorter = self.sorter()?;
-        let (differences, by_products): (Vec<_>, Vec<_>) =
-            (index.git.differences(&["diff-index", "--cached", &self.base])?)
-                .into_iter()
-                .partition(|difference| sorter.is_staged_work(&difference.path, difference.old.is_absent()));
+        let differences = index.git.differences(&["diff-index", "--cached", &self.base])?;
+        let sorter = self.sorter_for(differences.iter().map(|difference| &difference.path))?;
+        let (differences, by_products): (Vec<_>, Vec<_>) = differences
+            .into_iter()
+            .partition(|difference| sorter.is_staged_work(&difference.path, difference.old.is_absent()));
         index.git.set_entries(by_products.iter().map(|difference| (&difference.path, &difference.old)))?;
         let tree_on_disk = index.git.run(&["write-tree"])?;
         let tree = self.without_set_up_lines(&index, &differences)?.unwrap_or(tree_on_disk.clone());

@@ -24,6 +24,12 @@ pub struct Includes {
     env_files: Vec<PathBuf>,
 }
 
+impl Includes {
+    pub fn has(&self, path: &RepoPath) -> bool {
+        self.paths.contains(&path.key())
+    }
+}
+
 impl Workspace<'_> {
     pub(super) fn copy_includes(&mut self, source: &Path) -> Result<()> {
         let Some(patterns) = files::text_at(&source.join(FILE), MAX_FILE_BYTES)? else { return Ok(()) };

@@ -82,11 +82,12 @@ impl Workspace<'_> {
         let add = ["worktree", "add", "--quiet", "--no-checkout", "--no-track", "-B", branch, &folder, &start];
         self.repository.git().run(&add)?;
         drop(alone);
+        let began = self.now()?;
         // Zero is one worker for each processor.
         self.git().with_setting("checkout.workers=0").run(&["read-tree", "--reset", "-u", "HEAD"])?;
         let warnings = self.check_out_submodules(source)?;
         self.copy_includes(source)?;
-        self.state.by_products.checked_out(self.now()?, start == self.base);
+        self.state.by_products.checked_out(start, began..self.now()?);
         self.state.is_being_made = false;
         self.save().map(|()| warnings)
     }

@@ -57,7 +57,7 @@ impl Workspace<'_> {
         // A version that is only staged is a copy too.
         let mut differences = git.differences(&["diff-index", "--cached", &head])?;
         differences.extend(git.differences(&["diff-tree", &head, &snapshot.tree])?);
-        let sorter = self.sorter()?;
+        let sorter = self.sorter_for(differences.iter().map(|difference| &difference.path))?;
         let is_new = |difference: &Difference| difference.old.is_absent() || difference.new.is_absent();
         differences.retain(|difference| sorter.is_staged_work(&difference.path, is_new(difference)));
         let paths: BTreeSet<_> = differences.iter().map(|difference| &difference.path).collect();

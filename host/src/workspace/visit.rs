@@ -38,7 +38,7 @@ impl<'r> Workspace<'r> {
         let differing: BTreeSet<_> = differences.iter().map(|difference| &difference.path).collect();
         let index = self.working_index()?;
         let mut in_the_way = self.changes(&index)?;
-        let sorter = self.sorter()?;
+        let sorter = self.sorter_for(in_the_way.iter().map(|change| &change.path))?;
         // A file with both work and a set-up step's lines has its work in the branch.
         in_the_way.retain(|change| {
             let is_by_product = !sorter.is_work(change) || self.set_up_version(&change.path).exists();

@@ -154,3 +154,14 @@ fn small_files_that_only_look_like_build_output_go_to_the_trash() {
     assert_has(home.clean(&item), "cleaned");
     assert_eq!(home.sh("cd ~/.local/state/launcher/trash/*; find . -type f | sort"), "./dist/by-hand.js\n./notes");
 }
+
+#[test]
+fn an_ignored_folder_that_is_older_than_the_worktree_is_kept() {
+    let home = project();
+    home.commit(".gitignore", "data/\n");
+    home.write("older/precious", "");
+    let item = home.build("touch made; mv ~/older data", &[]);
+    home.merge(&item);
+    assert_has(home.clean(&item), "data/precious");
+    assert!(worktree(&item).join("data/precious").exists());
+}

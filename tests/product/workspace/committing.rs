@@ -201,6 +201,38 @@ fn no_setting_or_name_hides_a_change() {
 }
 
 #[test]
+fn a_folder_that_is_moved_keeps_its_files() {
+    let home = project();
+    home.sh(
+        "mkdir a b tool ~/older; echo a > a/f; echo b > b/f; echo a > tool/f; chmod +x tool/f; echo older > ~/older/f
+        git add -A; git commit -qm more",
+    );
+    for (task, changed, file, content) in [
+        ("mv a c", "a/f c/f", "c/f", "a"),
+        ("git mv a c", "a/f c/f", "c/f", "a"),
+        ("git mv a c; git commit -qm moved", "a/f c/f", "c/f", "a"),
+        ("rm -r a; mv b a", "a/f b/f", "a/f", "b"),
+        ("rm -r a; mv tool a", "a/f tool/f", "a/f", "a"),
+        ("mv ~/older c", "c/f", "c/f", "older"),
+    ] {
+        let item = home.build(task, &["--check", &format!("test -e {file}")]);
+        assert_item(&item, "done", "");
+        assert_eq!(home.changed_by(&item), changed, "{task}");
+        assert_eq!(home.on_branch(&item, file), content, "{task}");
+    }
+}
+
+#[test]
+fn a_file_that_git_shows_as_changed_once_it_is_checked_out_is_no_work() {
+    let home = project();
+    home.sh("mkdir a; printf 'x\\r\\n' > a/crlf; git add -A; git commit -qm more
+        echo '* text eol=lf' > .gitattributes; git add .gitattributes; git commit -qm attributes");
+    for task in ["touch a/made", "touch a/made; git add -A; git commit -qm all"] {
+        assert_eq!(home.changed_by(&home.build(task, &[])), "a/made", "{task}");
+    }
+}
+
+#[test]
 fn what_is_stored_survives_gits_collection_of_garbage() {
     let home = project();
     let check = "git gc -q --prune=now; test $(wc -l < tries) = 2";
