@@ -46,7 +46,7 @@ test: setup
 	cargo test --locked
 
 # Cargo runs outside the closed network, and only the test binary inside it.
-test-agents: setup $(TOOLS)/agents/installed $(addprefix $(TOOLS)/bin/,aider sdk-python componentize-py)
+test-agents: setup $(TOOLS)/agents/installed $(addprefix $(TOOLS)/bin/,aider codex-acp kimi pi-acp sdk-python componentize-py)
 	PATH="$(AGENT_PATH):$$PATH" cargo --config 'target."cfg(unix)".runner = ["$(CURDIR)/scripts/offline"]' \
 		test --locked -p launcher --test agents -- $(ONLY)
 
@@ -76,6 +76,19 @@ $(TOOLS)/agents/installed: tests/agents/package.json
 	cp $< $(@D)
 	cd $(@D) && npm install --no-audit --no-fund
 	touch $@
+
+# These agents refuse an older Node, so they get one of their own.
+$(TOOLS)/node22/installed: tests/agents/node22-package.json
+	@command -v micromamba >/dev/null || { echo "Node 22 comes from conda-forge: install micromamba" >&2; exit 1; }
+	rm -rf $(@D)
+	micromamba create -q -y -p $(@D) -c conda-forge nodejs=22
+	mkdir -p $(@D)/agents $(TOOLS)/bin
+	cp $< $(@D)/agents/package.json
+	cd $(@D)/agents && PATH="$(@D)/bin:$$PATH" npm install --no-audit --no-fund --ignore-scripts
+	touch $@
+
+$(addprefix $(TOOLS)/bin/,codex-acp kimi pi-acp): $(TOOLS)/node22/installed
+	printf '#!/bin/sh\nPATH="%s:$$PATH" exec %s "$$@"\n' "$(<D)/agents/node_modules/.bin:$(<D)/bin" $(@F) > $@ && chmod +x $@
 
 # A Python environment of its own for each list of requirements.
 .PRECIOUS: $(TOOLS)/%/venv-installed

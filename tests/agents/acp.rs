@@ -72,3 +72,34 @@ fn opencodes_answer_is_found_on_either_side_of_a_compaction() {
         assert_eq!(result["usage_incomplete"], true);
     }
 }
+
+#[test]
+fn an_overload_that_codex_gives_as_its_answer_is_transient() {
+    let rig = Rig::new("codex_acp");
+    assert_eq!(rig.answer("hi", &[]), "Hello from the stub.");
+    let result = rig.turn("stub:overloaded", &[]);
+    assert_eq!([&result["class"], &result["text"]], ["transient", ""], "{result}");
+    assert_has(&result["message"], "at capacity");
+}
+
+#[test]
+fn kimi_is_refused_a_write_outside_the_folder() {
+    let rig = Rig::new("kimi_acp");
+    let write = |file: &str| {
+        let input = serde_json::json!({ "path": rig.home.path(file), "content": "written" });
+        rig.turn(&format!("stub:call Write {input}"), &["--permission", "edit"])
+    };
+    let result = write("outside");
+    assert_eq!(result["denials"][0]["tool"], "edit", "{result}");
+    assert!(!rig.home.path("outside").exists(), "{result}");
+
+    assert_class(&write("work/inside"), "ok");
+    assert_eq!(rig.home.read("work/inside"), "written");
+}
+
+#[test]
+fn a_failing_command_that_pi_runs_unasked_fails_a_read_only_turn() {
+    let result = Rig::new("pi_acp").turn("stub:run touch f; false", &["--permission", "read-only"]);
+    assert_class(&result, "denied");
+    assert_has(&result["message"], "`touch f; false` without asking");
+}

@@ -8,10 +8,18 @@ use serde_json::Value;
 
 use crate::support::*;
 
+const ACP_COMMANDS: [(&str, &[&str]); 5] = [
+    ("codex_acp", &["codex-acp"]),
+    ("gemini_acp", &["gemini", "--acp"]),
+    ("kimi_acp", &["kimi", "acp"]),
+    ("opencode_acp", &["opencode", "acp"]),
+    ("pi_acp", &["pi-acp"]),
+];
+
 pub struct Rig {
     pub home: Home,
     pub stub: Stub,
-    /// A built-in profile, or one of them with `_acp` for the same program through the `acp` adapter.
+    /// A built-in profile, or a name with `_acp` for that agent through the `acp` adapter.
     pub vendor: &'static str,
     pub offline: Offline,
 }
@@ -31,7 +39,9 @@ struct Profile {
 impl Offline {
     /// Points a vendor at the stub in this home.
     pub fn install(vendor: &str, url: &str, home: &mut Home) -> Self {
-        let profile = fs::read_to_string(repository().join(format!("config/cli.d/{vendor}.toml"))).unwrap();
+        let profiles =
+            ["config/cli.d", "tests/agents/offline"].map(|folder| repository().join(format!("{folder}/{vendor}.toml")));
+        let profile = fs::read_to_string(profiles.iter().find(|path| path.exists()).unwrap()).unwrap();
         let Profile { offline } = toml::from_str(&profile).unwrap();
         let cwd = home.path("work");
         let root = home.path("");
@@ -72,8 +82,10 @@ impl Rig {
         let offline = Offline::install(vendor.trim_end_matches("_acp"), url, &mut home);
         // Claude Code refuses `full` to root otherwise.
         home.set("IS_SANDBOX", "1");
-        home.config("cli.d/gemini_acp.toml", "command = ['gemini', '--acp']\nadapter = 'acp'\nclassifier = 'acp'");
-        home.config("cli.d/opencode_acp.toml", "command = ['opencode', 'acp']\nadapter = 'acp'\nclassifier = 'acp'");
+        for (name, command) in ACP_COMMANDS {
+            let profile = format!("command = {command:?}\nadapter = 'acp'\nclassifier = 'acp'");
+            home.config(&format!("cli.d/{name}.toml"), &profile);
+        }
         Self { home, stub, vendor, offline }
     }
 
