@@ -2,6 +2,7 @@
 
 use crate::for_vendors;
 use crate::rig::Rig;
+use crate::scripts::assert_fails_at_once;
 use crate::support::*;
 
 for_vendors!(answers_and_resumes: claude, codex, gemini, opencode, gemini_acp, opencode_acp);
@@ -87,6 +88,13 @@ fn fails_with_the_right_class(rig: Rig) {
         assert_class(&rig.turn("hi", &["--", "--no-such-flag"]), "bad_invocation");
         assert_eq!(rig.answer("stub:500-then-ok", &[]), "Hello from the stub.");
     }
+}
+
+for_vendors!(a_bad_key_is_not_tried_again: gemini, opencode, aider);
+fn a_bad_key_is_not_tried_again(rig: Rig) {
+    // A second request would succeed, so a retry cannot pass for the first failure.
+    let (rig, _model) = rig.scripted(|request| Reply::cue(if request.number == 0 { "401" } else { "ok" }));
+    assert_fails_at_once(&rig.turn("hi", &[]), "auth");
 }
 
 for_vendors!(a_refused_connection_is_given_up_on: claude, codex);
