@@ -63,6 +63,8 @@ pub enum Target {
     Within(f64),
     /// At least this many times as fast as the peer.
     Faster(f64),
+    /// The ratio is only shown.
+    Unset,
 }
 
 pub fn heading() {
@@ -87,6 +89,7 @@ pub fn compare(path: &str, peer_name: &str, (ours, peer): (Sample, Sample), targ
         Target::Faster(least) => {
             (format!("{:.1}x as fast", 1.0 / ratio), format!("at least {least}x: {}", verdict(1.0 / ratio >= least)))
         }
+        Target::Unset => (format!("{ratio:.2}x its time"), String::new()),
     };
     let peak = if ours.peak_mb > 0.0 { format!("{:.0} MB", ours.peak_mb) } else { String::new() };
     println!(

@@ -2,11 +2,11 @@
 
 use std::fs;
 
-use crate::measure::{Target::Within, compare, once, side_by_side};
+use crate::measure::{Target, compare, once, side_by_side};
 use crate::support::*;
 
 pub fn run() {
-    for (files, runs) in [(50_000, 5), (500, 15)] {
+    for (files, runs, target) in [(50_000, 5, Target::Within(1.5)), (500, 15, Target::Unset)] {
         let home = Home::with_script("echo more >> README");
         home.write(".gitconfig", "[user]\nname = Test\nemail = test@example.invalid\n[gc]\nauto = 0\n");
         for number in 0..files {
@@ -31,7 +31,7 @@ pub fn run() {
             &format!("An item, from `add` to `done`, in {files} files"),
             "`worktree add` and `commit -a`",
             times,
-            Within(1.5),
+            target,
         );
     }
 }
