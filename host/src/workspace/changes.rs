@@ -54,7 +54,7 @@ impl<'r> Workspace<'r> {
 
     /// A copy of the worktree's index in which no entry is taken on trust.
     pub(super) fn working_index(&self) -> Result<Index<'r>> {
-        let index = self.copy_of_index(&self.git_folder()?.join("index"))?;
+        let mut index = self.copy_of_index(&self.git_folder()?.join("index"))?;
         let listing = index.git.pipe(&["ls-files", "-z", "-v"], Vec::new())?;
         let flagged = |is_flagged: fn(&u8) -> bool| {
             fields(&listing).filter(move |entry| is_flagged(&entry[0])).map(|entry| RepoPath::from(&entry[2..]))
@@ -64,26 +64,26 @@ impl<'r> Workspace<'r> {
         let skipped = flagged(|tag| tag.eq_ignore_ascii_case(&b'S'));
         let present: Vec<_> = skipped.filter(|path| path.under(&self.folder).symlink_metadata().is_ok()).collect();
         index.git.feed(&["update-index", "--no-skip-worktree", "-z", "--stdin"], &present)?;
+        index.lacks_marks = !assumed.is_empty() || !present.is_empty();
         Ok(index)
     }
 
     /// Every change against an index, by-products too.
     pub(super) fn changes(&self, index: &Index) -> Result<Vec<Change>> {
-        self.changes_in(&index.git, &self.folder, false)
+        self.changes_in(&without_refresh(index.git.clone()), &self.folder, false)
     }
 
     /// Inside a submodule, what is only staged is a change too.
     fn changes_in(&self, git: &Git, folder: &Path, is_submodule: bool) -> Result<Vec<Change>> {
         let status =
             ["status", "--porcelain=v2", "-z", "--untracked-files=all", "--ignore-submodules=none", "--no-renames"];
-        // Otherwise it would spend a third of its time on writing the index again.
-        let listing = git.clone().with_variable("GIT_OPTIONAL_LOCKS", "0").pipe(&status, Vec::new())?;
+        let listing = git.pipe(&status, Vec::new())?;
         let mut changes = Vec::new();
         for line in fields(&listing) {
             let Some(entry) = StatusEntry::parse(line, is_submodule) else { continue };
             if entry.is_dirty_submodule {
                 let inner = entry.path.under(folder);
-                for change in self.changes_in(&self.git_in(&inner), &inner, true)? {
+                for change in self.changes_in(&without_refresh(self.git_in(&inner)), &inner, true)? {
                     let submodule = Some(entry.path.clone());
                     changes.push(Change { path: entry.path.join(&change.path), kind: change.kind, submodule });
                 }
@@ -101,7 +101,10 @@ impl<'r> Workspace<'r> {
     }
 
     pub(super) fn work_against(&self, index: &Index) -> Result<Vec<Change>> {
-        let mut changes = self.changes(index)?;
+        self.work_among(self.changes(index)?)
+    }
+
+    fn work_among(&self, mut changes: Vec<Change>) -> Result<Vec<Change>> {
         if !changes.is_empty() {
             let sorter = self.sorter_for(changes.iter().map(|change| &change.path))?;
             changes.retain(|change| sorter.is_work(change));
@@ -124,7 +127,10 @@ impl<'r> Workspace<'r> {
     pub(super) fn snapshot(&self) -> Result<Snapshot<'r>> {
         let index = self.working_index()?;
         let (mut stranded, mut staged) = (self.files_in_empty_submodules()?, Vec::new());
-        for change in self.work_against(&index)? {
+        // Git reads each file that is no older than the index, as thousands are after a checkout. This status saves
+        // what it finds, so that the commands after it need not read them again.
+        let changes = self.changes_in(&index.git, &self.folder, false)?;
+        for change in self.work_among(changes)? {
             match change.kind {
                 _ if change.submodule.is_some() => stranded.push(change),
                 ChangeKind::NestedRepository => stranded.push(change),
@@ -196,6 +202,11 @@ impl<'r> Workspace<'r> {
         }
         git.run(&["hash-object", "-w", &path, "--", &result]).map(Some)
     }
+}
+
+/// Keeps `git status` from writing the index again, which takes a third of its time.
+fn without_refresh(git: Git) -> Git {
+    git.with_variable("GIT_OPTIONAL_LOCKS", "0")
 }
 
 /// A line of `git status --porcelain=v2`.

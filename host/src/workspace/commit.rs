@@ -24,9 +24,11 @@ pub struct Gate<'a> {
 }
 
 /// A tree that has passed a gate. Nothing else can be committed.
-pub struct Passed {
+pub struct Passed<'r> {
     head: String,
     tree: String,
+    /// The index that was checked.
+    index: Index<'r>,
     /// As the hooks left it. There is none if `head` has that very tree.
     message: Option<String>,
     hooks: Option<Hooks>,
@@ -62,11 +64,11 @@ impl Hooks {
     }
 }
 
-impl Workspace<'_> {
+impl<'r> Workspace<'r> {
     /// Takes the work, and has it pass the gate. An error is the reason why it has not.
     ///
     /// `if_unchanged` is the error for a worktree with no work in it, where that is one.
-    pub fn verify(&mut self, gate: &Gate, if_unchanged: Option<&str>) -> Result<Passed> {
+    pub fn verify(&mut self, gate: &Gate, if_unchanged: Option<&str>) -> Result<Passed<'r>> {
         self.settle_check(gate.check.as_ref())?;
         self.note_ignored_work()?;
         let hooks = gate.hooks.then(|| self.hooks()).transpose()?;
@@ -96,7 +98,15 @@ impl Workspace<'_> {
             }
             let is_verified = gate.check.is_some() && rewritten.is_empty();
             let warnings = self.caveats(&rewritten);
-            return Ok(Passed { head, tree: snapshot.tree, message, hooks, is_verified, warnings });
+            return Ok(Passed {
+                head,
+                tree: snapshot.tree,
+                index: snapshot.index,
+                message,
+                hooks,
+                is_verified,
+                warnings,
+            });
         }
         Err(Error::failed("the worktree's files kept changing while they were checked"))
     }
@@ -124,7 +134,7 @@ impl Workspace<'_> {
     }
 
     /// Returns the branch's last commit.
-    pub fn commit(&mut self, Passed { head, tree, message, hooks, .. }: Passed) -> Result<String> {
+    pub fn commit(&mut self, Passed { head, tree, index, message, hooks, .. }: Passed) -> Result<String> {
         let git = self.git();
         let mut tip = head.clone();
         if let Some(message) = &message {
@@ -134,7 +144,7 @@ impl Workspace<'_> {
             let subject = message.lines().next().unwrap_or_default();
             git.run(&["update-ref", "-m", &format!("commit: {subject}"), &self.branch, &tip, &head])?;
         }
-        git.run(&["read-tree", "-i", "--reset", &tip])?;
+        self.reset_index(&tree, index)?;
         if self.state.by_products.has_leftovers() {
             // A person's later `git add --all` would take them.
             self.remove_leftovers(&self.working_index()?)?;
@@ -145,6 +155,16 @@ impl Workspace<'_> {
             let _ = self.set_up("post-commit", |workspace| hooks.run(workspace.git(), "post-commit", &[]));
         }
         Ok(tip)
+    }
+
+    /// Makes the worktree's own index hold a tree. Taking over the checked one spares git from reading files again.
+    fn reset_index(&self, tree: &str, checked: Index) -> Result<()> {
+        // It may also have a set-up step's lines, or what a message hook has staged.
+        let fits = !checked.lacks_marks && checked.git.run(&["write-tree"])? == tree;
+        if fits && checked.replace(&self.git_folder()?.join("index")).is_ok() {
+            return Ok(());
+        }
+        self.git().run(&["read-tree", "-i", "--reset", tree]).map(drop)
     }
 
     /// Makes a commit, signed if git is set to sign, and moves no branch.
@@ -200,7 +220,7 @@ impl Workspace<'_> {
     }
 
     /// Git, for which HEAD is another commit. The worktree's own HEAD stays where it is.
-    pub(super) fn as_if_at<'r>(&self, commit: &str, index: &Index<'r>) -> Result<Git<'r>> {
+    pub(super) fn as_if_at(&self, commit: &str, index: &Index<'r>) -> Result<Git<'r>> {
         let folder = index.folder.path();
         let shared = files::with_slashes(&self.repository.git_folder);
         fs::write(folder.join("HEAD"), format!("{commit}\n"))

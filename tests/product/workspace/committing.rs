@@ -233,6 +233,28 @@ fn a_file_that_git_shows_as_changed_once_it_is_checked_out_is_no_work() {
 }
 
 #[test]
+fn a_done_items_index_holds_its_commit_and_keeps_its_marks() {
+    let home = project();
+    let index = |item: &Value| home.by_hand(item, "git diff --cached --exit-code; git ls-files -v");
+    assert_eq!(index(&home.build("touch made", &[])), "H README\nH made");
+
+    let prepare = "echo local >> README; git update-index --skip-worktree README";
+    assert_eq!(index(&home.build("touch made", &["--prepare", prepare])), "S README\nH made");
+
+    home.hook("commit-msg", "touch late; git add late");
+    assert_eq!(index(&home.build("touch made", &[])), "H README\nH made");
+}
+
+#[test]
+fn an_edit_that_keeps_a_files_size_and_second_is_seen() {
+    let home = project();
+    let overwrite = |text: &str| format!("cp -p README ~/times; echo {text} 1<> README; touch -r ~/times README");
+    let item = home.build(&overwrite("agent"), &["--check", &overwrite("check")]);
+    assert_eq!(home.on_branch(&item, "README"), "agent");
+    assert_has(&item["warnings"], "the check rewrote README");
+}
+
+#[test]
 fn what_is_stored_survives_gits_collection_of_garbage() {
     let home = project();
     let check = "git gc -q --prune=now; test $(wc -l < tries) = 2";
