@@ -203,9 +203,7 @@ impl Sorter<'_> {
         let relative = entry.path().strip_prefix(self.folder).unwrap_or(entry.path());
         let is_folder = entry.file_type().is_dir();
         let matches = |patterns: &Gitignore| patterns.matched_path_or_any_parents(relative, is_folder).is_ignore();
-        matches(&self.caches)
-            || matches(&self.build_outputs)
-            || is_folder && ["CACHEDIR.TAG", "pyvenv.cfg"].iter().any(|tag| entry.path().join(tag).exists())
+        matches(&self.caches) || matches(&self.build_outputs) || is_folder && has_build_tag(entry.path())
     }
 
     pub fn is_build_folder(&self, entry: &DirEntry) -> bool {
@@ -238,6 +236,11 @@ impl Sorter<'_> {
             },
         )
     }
+}
+
+/// Whether a folder says of itself that a tool can make it again.
+pub fn has_build_tag(folder: &Path) -> bool {
+    ["CACHEDIR.TAG", "pyvenv.cfg"].iter().any(|tag| folder.join(tag).exists())
 }
 
 fn is_restless(entry: &DirEntry) -> bool {

@@ -1,7 +1,7 @@
 //! What has changed in a worktree, and the tree of the work in it.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::Workspace;
 use super::by_products::Maker;
@@ -9,6 +9,9 @@ use super::git::{Difference, Entry, Git, RepoPath, fields};
 use super::index::Index;
 use crate::error::{Context, Result};
 use crate::files;
+
+const STATUS: [&str; 6] =
+    ["status", "--porcelain=v2", "-z", "--untracked-files=all", "--ignore-submodules=none", "--no-renames"];
 
 /// A path at which the files differ from the index.
 pub struct Change {
@@ -39,6 +42,8 @@ pub struct Snapshot<'r> {
     pub differences: Vec<Difference>,
     /// Work that no tree can hold: conflicts, nested repositories, and changes inside submodules.
     pub stranded: Vec<Change>,
+    /// The files and folders that git ignores.
+    pub ignored: Vec<PathBuf>,
 }
 
 impl<'r> Workspace<'r> {
@@ -70,20 +75,17 @@ impl<'r> Workspace<'r> {
 
     /// Every change against an index, by-products too.
     pub(super) fn changes(&self, index: &Index) -> Result<Vec<Change>> {
-        self.changes_in(&without_refresh(index.git.clone()), &self.folder, false)
+        self.changes_in(&status(index.git.clone())?, &self.folder, false)
     }
 
-    /// Inside a submodule, what is only staged is a change too.
-    fn changes_in(&self, git: &Git, folder: &Path, is_submodule: bool) -> Result<Vec<Change>> {
-        let status =
-            ["status", "--porcelain=v2", "-z", "--untracked-files=all", "--ignore-submodules=none", "--no-renames"];
-        let listing = git.pipe(&status, Vec::new())?;
+    /// Reads a status of a folder. Inside a submodule, what is only staged is a change too.
+    fn changes_in(&self, listing: &[u8], folder: &Path, is_submodule: bool) -> Result<Vec<Change>> {
         let mut changes = Vec::new();
-        for line in fields(&listing) {
+        for line in fields(listing) {
             let Some(entry) = StatusEntry::parse(line, is_submodule) else { continue };
             if entry.is_dirty_submodule {
                 let inner = entry.path.under(folder);
-                for change in self.changes_in(&without_refresh(self.git_in(&inner)), &inner, true)? {
+                for change in self.changes_in(&status(self.git_in(&inner))?, &inner, true)? {
                     let submodule = Some(entry.path.clone());
                     changes.push(Change { path: entry.path.join(&change.path), kind: change.kind, submodule });
                 }
@@ -129,7 +131,9 @@ impl<'r> Workspace<'r> {
         let (mut stranded, mut staged) = (self.files_in_empty_submodules()?, Vec::new());
         // Git reads each file that is no older than the index, as thousands are after a checkout. This status saves
         // what it finds, so that the commands after it need not read them again.
-        let changes = self.changes_in(&index.git, &self.folder, false)?;
+        let listing = index.git.pipe(&[&STATUS[..], &["--ignored=matching"]].concat(), Vec::new())?;
+        let ignored = self.ignored_in_status(&listing)?;
+        let changes = self.changes_in(&listing, &self.folder, false)?;
         for change in self.work_among(changes)? {
             match change.kind {
                 _ if change.submodule.is_some() => stranded.push(change),
@@ -151,7 +155,7 @@ impl<'r> Workspace<'r> {
         index.git.set_entries(by_products.iter().map(|difference| (&difference.path, &difference.old)))?;
         let tree_on_disk = index.git.run(&["write-tree"])?;
         let tree = self.without_set_up_lines(&index, &differences)?.unwrap_or(tree_on_disk.clone());
-        Ok(Snapshot { tree, tree_on_disk, index, differences, stranded })
+        Ok(Snapshot { tree, tree_on_disk, index, differences, stranded, ignored })
     }
 
     /// Git does not look into a submodule that is not checked out.
@@ -204,9 +208,9 @@ impl<'r> Workspace<'r> {
     }
 }
 
-/// Keeps `git status` from writing the index again, which takes a third of its time.
-fn without_refresh(git: Git) -> Git {
-    git.with_variable("GIT_OPTIONAL_LOCKS", "0")
+/// Leaves the index unwritten, since writing it takes a third of the time.
+fn status(git: Git) -> Result<Vec<u8>> {
+    git.with_variable("GIT_OPTIONAL_LOCKS", "0").pipe(&STATUS, Vec::new())
 }
 
 /// A line of `git status --porcelain=v2`.

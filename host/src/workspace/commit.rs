@@ -70,12 +70,12 @@ impl<'r> Workspace<'r> {
     /// `if_unchanged` is the error for a worktree with no work in it, where that is one.
     pub fn verify(&mut self, gate: &Gate, if_unchanged: Option<&str>) -> Result<Passed<'r>> {
         self.settle_check(gate.check.as_ref())?;
-        self.note_ignored_work()?;
         let hooks = gate.hooks.then(|| self.hooks()).transpose()?;
         let mut has_passed_pre_commit = false;
         for _ in 0..MAX_ROUNDS {
             let head = self.settle_head()?;
             let snapshot = self.snapshot()?;
+            self.note_ignored_work(&snapshot.ignored)?;
             self.inspect(&snapshot, &head)?;
             if let Some(message) = if_unchanged.filter(|_| snapshot.differences.is_empty()) {
                 return Err(self.unchanged(message));

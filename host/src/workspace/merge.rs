@@ -177,7 +177,7 @@ impl Workspace<'_> {
         if has_to_visit {
             (merge.check_out)(self)?;
             (merge.set_up)(self)?;
-            self.note_ignored_work()?;
+            self.note_ignored_work(&self.ignored_under(&self.folder)?)?;
             let passed = self.visit(&tree).and_then(|snapshot| {
                 self.check_merged(merge, check, &snapshot)?;
                 hooks.map_or(Ok(message.clone()), |hooks| self.merge_hooks(&hooks, &snapshot, head, &message))

@@ -66,6 +66,8 @@ pub struct Workspace<'r> {
     /// The commit that the work started from.
     base: String,
     state: State,
+    /// The ignored paths that `only_copy` has judged, for the removal that follows.
+    judged_ignored: Option<Vec<PathBuf>>,
 }
 
 /// What is kept of a workspace between its steps.
@@ -93,8 +95,14 @@ impl<'r> Workspace<'r> {
     /// Reads what is known of it. The worktree need not exist.
     pub fn open(repository: &'r Repository, folder: &Path, branch: &str, base: &str) -> Result<Self> {
         let branch = format!("refs/heads/{branch}");
-        let mut workspace =
-            Self { repository, folder: folder.into(), branch, base: base.into(), state: State::default() };
+        let mut workspace = Self {
+            repository,
+            folder: folder.into(),
+            branch,
+            base: base.into(),
+            state: State::default(),
+            judged_ignored: None,
+        };
         let path = workspace.state_file();
         let failed = format_args!("cannot read {}", path.display());
         if let Some(stored) = files::if_found(fs::read(&path)).or_fail(failed)? {

@@ -24,13 +24,15 @@ impl Workspace<'_> {
             if let Some(work) = self.uncommitted_work()? {
                 return Ok(Some(work));
             }
-            let ignored = self.ignored_work()?;
-            if !ignored.is_empty() {
-                return Ok(Some(format!("it has ignored files that no script or check made: {}", listed(ignored))));
+            let ignored = self.ignored_under(&self.folder)?;
+            let written = self.ignored_work(&ignored)?;
+            if !written.is_empty() {
+                return Ok(Some(format!("it has ignored files that no script or check made: {}", listed(written))));
             }
-            if let Some(repository) = self.ignored_repository_with_work()? {
+            if let Some(repository) = self.ignored_repository_with_work(&ignored)? {
                 return Ok(Some(format!("the ignored repository {repository} has work that no remote holds")));
             }
+            self.judged_ignored = Some(ignored);
         }
         self.unshared_submodule_commits()
     }
@@ -103,7 +105,7 @@ impl Workspace<'_> {
     }
 
     /// Removes the worktree and the branch. Unless `force` is set, it returns the refs that now keep their commits.
-    pub fn remove(self, force: bool) -> Result<Vec<String>> {
+    pub fn remove(mut self, force: bool) -> Result<Vec<String>> {
         let checkouts = self.repository.checkouts()?;
         let elsewhere =
             checkouts.iter().find(|it| it.branch.as_ref() == Some(&self.branch) && it.folder != self.folder);
@@ -112,7 +114,11 @@ impl Workspace<'_> {
         }
         let kept = if force { Vec::new() } else { self.keep_commits(true)? };
         if !force && !self.state.is_being_made && self.folder.exists() {
-            self.trash_ignored_files()?;
+            let ignored = match self.judged_ignored.take() {
+                Some(ignored) => ignored,
+                None => self.ignored_under(&self.folder)?,
+            };
+            self.trash_ignored_files(&ignored)?;
         }
         self.delete_worktree()?;
         let refs = [self.branch.clone(), self.held_prefix() + "checked", self.held_prefix() + "aside"];

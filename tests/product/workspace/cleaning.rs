@@ -165,3 +165,18 @@ fn an_ignored_folder_that_is_older_than_the_worktree_is_kept() {
     assert_has(home.clean(&item), "data/precious");
     assert!(worktree(&item).join("data/precious").exists());
 }
+
+#[test]
+fn a_folder_that_ignores_its_own_content_is_work_unless_it_is_tagged_as_a_builds() {
+    let home = project();
+    let make = "mkdir -p own/bin; echo '*' > own/.gitignore; touch own/bin/tool";
+    let tagged = home.build(&format!("{make} own/pyvenv.cfg made"), &[]);
+    assert!(!tagged.to_string().contains("git ignores"), "{tagged}");
+    home.merge(&tagged);
+    assert_has(home.clean(&tagged), "cleaned");
+
+    let untagged = home.build(&format!("{make} more"), &["--check", "touch own/bin/tool own/.gitignore"]);
+    assert_has(&untagged["warnings"], "own/bin/tool");
+    home.merge(&untagged);
+    assert_has(home.clean(&untagged), "own/bin/tool");
+}
