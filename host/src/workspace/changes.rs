@@ -1,7 +1,7 @@
 //! What has changed in a worktree, and the tree of the work in it.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::Workspace;
 use super::by_products::Maker;
@@ -9,6 +9,9 @@ use super::git::{Difference, Entry, Git, RepoPath, fields};
 use super::index::Index;
 use crate::error::{Context, Result};
 use crate::files;
+
+const STATUS: [&str; 6] =
+    ["status", "--porcelain=v2", "-z", "--untracked-files=all", "--ignore-submodules=none", "--no-renames"];
 
 /// A path at which the files differ from the index.
 pub struct Change {
@@ -39,6 +42,8 @@ pub struct Snapshot<'r> {
     pub differences: Vec<Difference>,
     /// Work that no tree can hold: conflicts, nested repositories, and changes inside submodules.
     pub stranded: Vec<Change>,
+    /// The files and folders that git ignores.
+    pub ignored: Vec<PathBuf>,
 }
 
 impl<'r> Workspace<'r> {
@@ -54,7 +59,7 @@ impl<'r> Workspace<'r> {
 
     /// A copy of the worktree's index in which no entry is taken on trust.
     pub(super) fn working_index(&self) -> Result<Index<'r>> {
-        let index = self.copy_of_index(&self.git_folder()?.join("index"))?;
+        let mut index = self.copy_of_index(&self.git_folder()?.join("index"))?;
         let listing = index.git.pipe(&["ls-files", "-z", "-v"], Vec::new())?;
         let flagged = |is_flagged: fn(&u8) -> bool| {
             fields(&listing).filter(move |entry| is_flagged(&entry[0])).map(|entry| RepoPath::from(&entry[2..]))
@@ -64,26 +69,23 @@ impl<'r> Workspace<'r> {
         let skipped = flagged(|tag| tag.eq_ignore_ascii_case(&b'S'));
         let present: Vec<_> = skipped.filter(|path| path.under(&self.folder).symlink_metadata().is_ok()).collect();
         index.git.feed(&["update-index", "--no-skip-worktree", "-z", "--stdin"], &present)?;
+        index.lacks_marks = !assumed.is_empty() || !present.is_empty();
         Ok(index)
     }
 
     /// Every change against an index, by-products too.
     pub(super) fn changes(&self, index: &Index) -> Result<Vec<Change>> {
-        self.changes_in(&index.git, &self.folder, false)
+        self.changes_in(&status(index.git.clone())?, &self.folder, false)
     }
 
-    /// Inside a submodule, what is only staged is a change too.
-    fn changes_in(&self, git: &Git, folder: &Path, is_submodule: bool) -> Result<Vec<Change>> {
-        let status =
-            ["status", "--porcelain=v2", "-z", "--untracked-files=all", "--ignore-submodules=none", "--no-renames"];
-        // Otherwise it would spend a third of its time on writing the index again.
-        let listing = git.clone().with_variable("GIT_OPTIONAL_LOCKS", "0").pipe(&status, Vec::new())?;
+    /// Reads a status of a folder. Inside a submodule, what is only staged is a change too.
+    fn changes_in(&self, listing: &[u8], folder: &Path, is_submodule: bool) -> Result<Vec<Change>> {
         let mut changes = Vec::new();
-        for line in fields(&listing) {
+        for line in fields(listing) {
             let Some(entry) = StatusEntry::parse(line, is_submodule) else { continue };
             if entry.is_dirty_submodule {
                 let inner = entry.path.under(folder);
-                for change in self.changes_in(&self.git_in(&inner), &inner, true)? {
+                for change in self.changes_in(&status(self.git_in(&inner))?, &inner, true)? {
                     let submodule = Some(entry.path.clone());
                     changes.push(Change { path: entry.path.join(&change.path), kind: change.kind, submodule });
                 }
@@ -101,9 +103,12 @@ impl<'r> Workspace<'r> {
     }
 
     pub(super) fn work_against(&self, index: &Index) -> Result<Vec<Change>> {
-        let mut changes = self.changes(index)?;
+        self.work_among(self.changes(index)?)
+    }
+
+    fn work_among(&self, mut changes: Vec<Change>) -> Result<Vec<Change>> {
         if !changes.is_empty() {
-            let sorter = self.sorter()?;
+            let sorter = self.sorter_for(changes.iter().map(|change| &change.path))?;
             changes.retain(|change| sorter.is_work(change));
         }
         Ok(changes)
@@ -124,7 +129,12 @@ impl<'r> Workspace<'r> {
     pub(super) fn snapshot(&self) -> Result<Snapshot<'r>> {
         let index = self.working_index()?;
         let (mut stranded, mut staged) = (self.files_in_empty_submodules()?, Vec::new());
-        for change in self.work_against(&index)? {
+        // Git reads each file that is no older than the index, as thousands are after a checkout. This status saves
+        // what it finds, so that the commands after it need not read them again.
+        let listing = index.git.pipe(&[&STATUS[..], &["--ignored=matching"]].concat(), Vec::new())?;
+        let ignored = self.ignored_in_status(&listing)?;
+        let changes = self.changes_in(&listing, &self.folder, false)?;
+        for change in self.work_among(changes)? {
             match change.kind {
                 _ if change.submodule.is_some() => stranded.push(change),
                 ChangeKind::NestedRepository => stranded.push(change),
@@ -137,15 +147,15 @@ impl<'r> Workspace<'r> {
             }
         }
         self.stage(&index, &staged)?;
-        let sorter = self.sorter()?;
-        let (differences, by_products): (Vec<_>, Vec<_>) =
-            (index.git.differences(&["diff-index", "--cached", &self.base])?)
-                .into_iter()
-                .partition(|difference| sorter.is_staged_work(&difference.path, difference.old.is_absent()));
+        let differences = index.git.differences(&["diff-index", "--cached", &self.base])?;
+        let sorter = self.sorter_for(differences.iter().map(|difference| &difference.path))?;
+        let (differences, by_products): (Vec<_>, Vec<_>) = differences
+            .into_iter()
+            .partition(|difference| sorter.is_staged_work(&difference.path, difference.old.is_absent()));
         index.git.set_entries(by_products.iter().map(|difference| (&difference.path, &difference.old)))?;
         let tree_on_disk = index.git.run(&["write-tree"])?;
         let tree = self.without_set_up_lines(&index, &differences)?.unwrap_or(tree_on_disk.clone());
-        Ok(Snapshot { tree, tree_on_disk, index, differences, stranded })
+        Ok(Snapshot { tree, tree_on_disk, index, differences, stranded, ignored })
     }
 
     /// Git does not look into a submodule that is not checked out.
@@ -196,6 +206,11 @@ impl<'r> Workspace<'r> {
         }
         git.run(&["hash-object", "-w", &path, "--", &result]).map(Some)
     }
+}
+
+/// Leaves the index unwritten, since writing it takes a third of the time.
+fn status(git: Git) -> Result<Vec<u8>> {
+    git.with_variable("GIT_OPTIONAL_LOCKS", "0").pipe(&STATUS, Vec::new())
 }
 
 /// A line of `git status --porcelain=v2`.
