@@ -11,6 +11,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::files;
 
+/// Every sandbox with mounts has an empty one of its own.
+pub(super) const MEMORY_FOLDER: &str = "/dev/shm";
 /// Inside a sandbox alone. An agent distrusts a program under a folder that its commands can write, as /tmp is.
 pub const STAND_IN_FOLDER: &str = "/dev/shm/launcher/bin";
 /// The folder into which a file is moved that was planted where it would run later.
@@ -67,8 +69,8 @@ pub struct Sandbox {
     /// Files that the mechanism cannot protect and that nobody else changes, with the content to put back.
     pub restored: Vec<(PathBuf, String)>,
     pub sockets: Sockets,
-    /// Whether the throwaway changes may be too large for memory.
-    pub expects_builds: bool,
+    /// Whether what goes with the sandbox is kept in memory. That is quicker to set up than `folder`, and has less room.
+    pub in_memory: bool,
     pub commands: Option<Commands>,
 }
 
@@ -82,7 +84,7 @@ pub enum Sockets {
 }
 
 /// A second sandbox inside an agent's, for the commands that it runs.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Commands {
     /// These narrow the agent's own.
     pub rules: Vec<Rule>,
@@ -119,7 +121,7 @@ pub enum Blocked {
 impl Sandbox {
     /// The program's `TMPDIR`.
     pub fn temporary_folder(&self) -> PathBuf {
-        self.folder.join("tmp")
+        if self.in_memory { Path::new(MEMORY_FOLDER).join("tmp") } else { self.folder.join("tmp") }
     }
 
     /// Whether any command has gone through a stand-in.
@@ -175,7 +177,8 @@ impl Sandbox {
 
     pub(super) fn note(&self, blocked: &Blocked) {
         let line = serde_json::to_string(blocked).unwrap_or_default() + "\n";
-        let log = files::private_file().append(true).open(self.blocked_log());
+        let log = files::create_private_folder(&self.folder)
+            .and_then(|()| files::private_file().append(true).open(self.blocked_log()));
         // The block itself does not depend on it.
         let _ = log.and_then(|mut log| log.write_all(line.as_bytes()));
     }

@@ -18,48 +18,49 @@ pub struct AgentSandbox {
 }
 
 impl Policy {
-    /// The sandbox of an agent that works in a folder.
-    pub fn for_agent(&self, cwd: &Path, may_edit: bool) -> AgentSandbox {
+    /// The sandbox of an agent that works in a folder. `has_commands` is whether those may get one of their own.
+    pub fn for_agent(&self, cwd: &Path, may_edit: bool, has_commands: bool) -> AgentSandbox {
         let state = self.made(&self.vendor.state);
         let mut layout = self.layout(cwd, may_edit.then_some(cwd), &state);
         let throwaway = self.made(&self.vendor.throwaway);
-        if self.mechanism == Mechanism::Namespaces {
+        let has_mounts = self.mechanism == Mechanism::Namespaces;
+        let mut personal = Layout::new(self.mechanism, self.opened(cwd));
+        // Landlock would also hide whatever appears later beside a hidden path, such as a renewed login.
+        if has_mounts {
             throwaway.iter().for_each(|path| layout.add(path, Access::Throwaway));
             for path in self.made(&self.vendor.protected).iter().filter(|path| path.symlink_metadata().is_ok()) {
                 layout.protect(path);
             }
+            let repository = repository_at(cwd);
+            self.personal_paths().for_each(|path| personal.hide(&path, repository));
         }
+        let mut commands =
+            Commands { hosts: self.options.hosts.clone(), secrets: self.secrets(), ..Commands::default() };
+        if has_mounts && has_commands {
+            commands.rules = self.rules_of_commands(cwd, &state, &[&layout.rules[..], &personal.rules].concat());
+        }
+        let renewed = self.expanded(&self.settings.renewed).filter(|path| path.exists());
+        renewed.for_each(|path| layout.add(&path, Access::Write));
+        let unprotected = std::mem::take(&mut layout.unprotected);
+        let sandbox = self.sandbox(layout, Sockets::All, has_mounts && !has_commands);
+        AgentSandbox { sandbox, commands, personal: personal.rules, unprotected }
+    }
 
-        // They are laid again for each command, since a file that is replaced outside loses its mount.
-        let mut inner = Layout::new(self.mechanism, self.opened(cwd));
-        let state: Vec<_> = state.iter().map(|path| real(path)).collect();
-        inner.rules.extend(layout.rules.iter().cloned().filter_map(|rule| match rule.access {
-            _ if state.contains(&rule.path) && !self.opened(cwd).contains(&rule.path) => {
-                Some(Rule::new(rule.path, Access::Read))
-            }
-            Access::Throwaway => Some(Rule::new(rule.path, Access::Write)),
-            Access::Hidden => None,
-            _ => Some(rule),
+    /// The agent's rules are laid again for each command, since a file that is replaced outside loses its mount.
+    fn rules_of_commands(&self, cwd: &Path, state: &[PathBuf], agents: &[Rule]) -> Vec<Rule> {
+        let opened = self.opened(cwd);
+        let state: Vec<_> = state.iter().map(|path| real(path)).filter(|path| !opened.contains(path)).collect();
+        let mut layout = Layout::new(self.mechanism, opened);
+        layout.rules.extend(agents.iter().filter_map(|rule| match rule.access {
+            _ if state.contains(&rule.path) => Some(Rule::new(&rule.path, Access::Read)),
+            Access::Throwaway => Some(Rule::new(&rule.path, Access::Write)),
+            // The agent's own view has the folders inside it that are to stay.
+            Access::Hidden if self.hidden.iter().any(|hidden| real(hidden) == rule.path) => None,
+            _ => Some(rule.clone()),
         }));
         let repository = repository_at(cwd);
-        let mut personal = Layout::new(self.mechanism, self.opened(cwd));
-        self.personal_paths().for_each(|path| personal.hide(&path, repository));
-        inner.rules.extend(personal.rules.iter().cloned());
-        self.login_paths().for_each(|path| inner.hide(&path, repository));
-        let commands = Commands {
-            rules: inner.rules,
-            hosts: self.options.hosts.clone(),
-            secrets: self.secrets(),
-            stand_ins: Vec::new(),
-        };
-        self.expanded(&self.settings.renewed).for_each(|path| layout.add(&path, Access::Write));
-        let unprotected = std::mem::take(&mut layout.unprotected);
-        AgentSandbox {
-            sandbox: self.sandbox(layout, Sockets::All, may_edit),
-            commands,
-            personal: personal.rules,
-            unprotected,
-        }
+        self.login_paths().for_each(|path| layout.hide(&path, repository));
+        layout.rules
     }
 }
 
@@ -85,10 +86,7 @@ impl AgentSandbox {
     pub fn undivided(self, files: &Path) -> Sandbox {
         let Self { mut sandbox, personal, .. } = self;
         sandbox.rules.push(Rule::new(real(files), Access::Write));
-        // Landlock would also hide whatever appears later beside a hidden path, such as a renewed login.
-        if sandbox.mechanism == Mechanism::Namespaces {
-            sandbox.rules.extend(personal);
-        }
+        sandbox.rules.extend(personal);
         Sandbox { sockets: Sockets::Keyring, ..sandbox }
     }
 }

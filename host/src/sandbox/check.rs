@@ -18,7 +18,7 @@ impl Policy {
         let secrets = self.secrets();
         let names: Vec<_> = command.environment().map(|(name, _)| name.to_string_lossy().into_owned()).collect();
         command.variables.extend(names.into_iter().filter(|name| secrets.removes(name)).map(|name| (name, None)));
-        let sandbox = self.sandbox(layout, Sockets::None, true);
+        let sandbox = self.sandbox(layout, Sockets::None, false);
         if self.mechanism == Mechanism::Landlock {
             // The user's caches are read-only here, and some tools cannot work with none.
             for name in ["XDG_CACHE_HOME", "npm_config_cache"] {

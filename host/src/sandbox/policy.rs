@@ -95,11 +95,11 @@ impl Policy {
         layout
     }
 
-    pub(super) fn sandbox(&self, layout: Layout, sockets: Sockets, expects_builds: bool) -> Sandbox {
+    pub(super) fn sandbox(&self, layout: Layout, sockets: Sockets, in_memory: bool) -> Sandbox {
         let Layout { mechanism, rules, forbidden, restored, .. } = layout;
         // Short, since the path of a socket inside it has a limit.
         let folder = real(&env::temp_dir()).join(format!("launcher-{}", &text::random_id()[..10]));
-        Sandbox { mechanism, folder, rules, forbidden, restored, sockets, expects_builds, commands: None }
+        Sandbox { mechanism, folder, rules, forbidden, restored, sockets, in_memory, commands: None }
     }
 
     /// What `--writable` and its key name.

@@ -58,6 +58,10 @@ impl Agent {
     pub fn open(host: &Host, profile: CliProfile, request: Request) -> Result<Self> {
         let terminal = request.executor.is_terminal()?;
         Supervisor::prepare();
+        if request.permission.is_some_and(|permission| permission != Permission::Full) && !request.sandbox.off {
+            // The answer is kept, and is found while the plugin loads.
+            let _ = std::thread::Builder::new().spawn(crate::process::sandbox_mechanism);
+        }
         let mut vendor = Vendor::load(host, profile, request)?;
         vendor.begin_session(host);
         let structured = vendor.description.output == OutputKind::Structured;

@@ -105,7 +105,7 @@ impl Confinement {
             stand_ins_on_path: false,
         };
         let Some(policy) = &self.policy else { return adapter.configure_commands(&told).map(|_| confined) };
-        let planned = policy.for_agent(cwd, self.may_edit);
+        let planned = policy.for_agent(cwd, self.may_edit, adapter.governs_commands());
         let text = |path: &Path| path.to_string_lossy().into_owned();
         told.temporary_folder = Some(text(&planned.outer().temporary_folder()));
         told.opened = policy.opened(cwd).iter().map(|path| text(path) + if path.is_dir() { "/" } else { "" }).collect();

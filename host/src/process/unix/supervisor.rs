@@ -30,7 +30,7 @@ const LAST_WAIT: Duration = Duration::from_secs(3);
 /// How often an ending tree is searched for new members.
 const SWEEP: Duration = Duration::from_millis(50);
 /// How often a sandbox's forbidden paths are looked at. An editor or another agent may soon read what is planted there.
-const PATROL: Duration = Duration::from_secs(1);
+const PATROL: Duration = Duration::from_millis(500);
 
 /// Serves the owner on stdin.
 pub fn supervise() -> io::Result<()> {
@@ -142,9 +142,13 @@ struct Watch<'a> {
 impl Watch<'_> {
     fn run(mut self, stop: &AtomicBool) -> Vec<Leftover> {
         self.report(&Report::Started(self.program));
+        let mut patrolled = Instant::now();
         loop {
             let ordered = self.wait(self.sandbox.map(|_| PATROL), true);
-            self.sandbox.into_iter().for_each(Sandbox::set_aside_planted);
+            if let Some(sandbox) = self.sandbox.filter(|_| patrolled.elapsed() >= PATROL) {
+                sandbox.set_aside_planted();
+                patrolled = Instant::now();
+            }
             if !self.reap() && !self.has_files {
                 return Vec::new();
             }

@@ -67,8 +67,10 @@ impl Confinement<'_> {
     /// Confines this process. Returns where its commands' network ends, if they have one of their own.
     fn enter(&self) -> io::Result<Option<network::Listeners>> {
         let sandbox = self.sandbox;
-        files::create_private_folder(&sandbox.folder)?;
-        fs::create_dir(sandbox.temporary_folder())?;
+        if !sandbox.in_memory {
+            files::create_private_folder(&sandbox.folder)?;
+            fs::create_dir(sandbox.temporary_folder())?;
+        }
         if sandbox.mechanism == Mechanism::Landlock {
             return landlock::limit_files(sandbox).map(|()| None);
         }

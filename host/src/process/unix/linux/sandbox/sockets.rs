@@ -51,9 +51,8 @@ fn named_by(variable: &str) -> Option<PathBuf> {
 
 /// A socket that was bound outside this container is in no list.
 fn usual_sockets() -> impl Iterator<Item = PathBuf> {
-    let walk = WalkDir::new("/run").max_depth(4).same_file_system(true).into_iter();
-    // These hold thousands of files on a desktop, and no socket that is not listed.
-    let entries = walk.filter_entry(|entry| !["udev", "units"].iter().any(|name| entry.file_name() == *name)).flatten();
+    let folders = [PathBuf::from("/run")].into_iter().chain(env::var_os("XDG_RUNTIME_DIR").map(PathBuf::from));
+    let entries = folders.flat_map(|folder| WalkDir::new(folder).max_depth(2)).flatten();
     // One that is mounted in is listed as a file.
     let may_be_socket =
         |entry: &walkdir::DirEntry| entry.file_type().is_socket() || entry.path().extension() == Some("sock".as_ref());

@@ -11,12 +11,14 @@ use rustix::fs::CWD;
 
 use super::mounts::{self, Mount, Plan};
 use super::{Confinement, sockets};
+use crate::process::sandbox::MEMORY_FOLDER;
 use crate::process::{Access, Rule, access_to};
 
 pub const HARMLESS_DEVICES: [&str; 6] =
     ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"];
 /// Through these, root has the kernel itself run a program or change the machine.
 const KERNEL_CONTROLS: [&str; 4] = ["/proc/sys", "/proc/sysrq-trigger", "/proc/irq", "/proc/bus"];
+const TERMINALS: &str = "/dev/pts";
 const TMP: &str = "/tmp";
 
 /// Makes every mount read-only, and then lays the rules over them.
@@ -34,10 +36,10 @@ pub fn build(confinement: &Confinement) -> io::Result<()> {
     let open_files = raise_limit_on_open_files();
     mounts::set_attributes(CWD, c"/", 0)?;
     let is_writable = |path: &str| access_to(&sandbox.rules, path.as_ref()) == Access::Write;
-    let memory = sandbox.folder.join("memory");
-    fs::create_dir(&memory).and_then(|()| Mount::empty_folder()?.attach(&memory))?;
-    // A disk is slower to set up, and has room for a build.
-    let layers = if sandbox.expects_builds { &sandbox.folder } else { &memory };
+    // It takes the overlays' changes, and then gives way to the sandbox's terminals.
+    let memory = Path::new(TERMINALS);
+    Mount::empty_folder()?.attach(memory)?;
+    let layers = if sandbox.in_memory { memory } else { &sandbox.folder };
     // Programs write to /tmp whatever TMPDIR says.
     if !is_writable(TMP) && Path::new(TMP).symlink_metadata().is_ok_and(|found| found.is_dir()) {
         match Mount::overlay(TMP.as_ref(), &memory.join("tmp")) {
@@ -50,12 +52,14 @@ pub fn build(confinement: &Confinement) -> io::Result<()> {
             let _ = plan.add_rule(&rule(Access::Read)(path), layers);
         }
     }
-    plan.replace_folder("/dev/shm")?;
+    plan.replace_folder(MEMORY_FOLDER)?;
     // The user's other terminals could be read and written.
-    plan.add("/dev/pts", Mount::new("devpts", &[("ptmxmode", "0666")])?);
+    plan.add(TERMINALS, Mount::new("devpts", &[("ptmxmode", "0666")])?);
     rules.extend(sandbox.rules.iter().cloned());
-    rules.push(rule(Access::Read)(sandbox.folder.clone()));
-    rules.push(rule(Access::Write)(sandbox.temporary_folder()));
+    if !sandbox.in_memory {
+        rules.push(rule(Access::Read)(sandbox.folder.clone()));
+        rules.push(rule(Access::Write)(sandbox.temporary_folder()));
+    }
     rules.extend(sockets::rules(sandbox.sockets, &rules));
     rules.iter().try_for_each(|rule| plan.add_rule(rule, layers))?;
     if !is_writable("/") {
@@ -64,6 +68,9 @@ pub fn build(confinement: &Confinement) -> io::Result<()> {
     }
     plan.attach()?;
     drop(open_files);
+    if sandbox.in_memory {
+        fs::create_dir(sandbox.temporary_folder())?;
+    }
     Mount::copy_of("/dev/pts/ptmx".as_ref())?.attach("/dev/ptmx".as_ref())
 }
 
