@@ -68,7 +68,8 @@ impl Policy {
         let also_writable: Vec<_> = also_writable.iter().map(|path| real(path)).collect();
         let mut layout = Layout::new(self.mechanism, [&opened[..], &also_writable].concat());
         if self.mechanism == Mechanism::Namespaces {
-            self.made(&self.settings.throwaway).iter().for_each(|path| layout.add(path, Access::Throwaway));
+            let caches = self.made(&self.settings.throwaway);
+            caches.iter().filter(|path| path.exists()).for_each(|path| layout.add(path, Access::Throwaway));
         }
         also_writable.iter().for_each(|path| layout.add(path, Access::Write));
         // It may lie inside a cache, or inside the vendor's state.

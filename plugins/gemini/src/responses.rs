@@ -8,8 +8,6 @@ use launcher_sdk::questions::{self, Unanswered};
 use launcher_sdk::{Usage, VendorError};
 use serde_json::Value;
 
-use crate::trust::HOME_VARIABLE;
-
 pub const FILE_NAME: &str = "gemini-responses.jsonl";
 /// These choose a Google login or the sandbox.
 pub const OBSTACLE_VARIABLES: [&str; 4] =

@@ -10,8 +10,8 @@ mod sockets;
 mod view;
 
 use std::path::Path;
-use std::sync::LazyLock;
-use std::{env, fs, io};
+use std::sync::OnceLock;
+use std::{env, fs, io, mem};
 
 pub use commands::run_contained;
 use rustix::thread::UnshareFlags;
@@ -21,14 +21,18 @@ use crate::process::{Command, LaunchError, Mechanism, Pid, Sandbox};
 
 /// The best that this machine gives.
 pub fn sandbox_mechanism() -> Option<Mechanism> {
-    static BEST: LazyLock<Option<Mechanism>> = LazyLock::new(|| {
-        if namespaces::are_available() {
-            Some(Mechanism::Namespaces)
-        } else {
-            landlock::is_available().then_some(Mechanism::Landlock)
+    static BEST: OnceLock<Option<Mechanism>> = OnceLock::new();
+    let mut trial = None;
+    let best = *BEST.get_or_init(|| {
+        trial = namespaces::try_out();
+        match trial {
+            Some(_) => Some(Mechanism::Namespaces),
+            None => landlock::is_available().then_some(Mechanism::Landlock),
         }
     });
-    *BEST
+    // Its end takes a while, which another thread that wants the answer need not wait for.
+    trial.into_iter().for_each(super::reap);
+    best
 }
 
 /// A command on its way into its sandbox.
@@ -76,6 +80,8 @@ impl Confinement<'_> {
         }
         namespaces::enter_user_namespace()?;
         namespaces::unshare(UnshareFlags::NEWNS)?;
+        // The supervisor keeps it to its own end, so that the program's exit does not wait for the mounts to go.
+        mem::forget(fs::File::open("/proc/self/ns/mnt")?);
         view::build(self)?;
         let listeners = sandbox.commands.as_ref().map(|commands| commands::prepare(sandbox, commands)).transpose()?;
         // The folder that we were in is that of the mounts below.

@@ -20,12 +20,12 @@ pub fn unshare(flags: UnshareFlags) -> io::Result<()> {
     Ok(unsafe { thread::unshare_unsafe(flags) }?)
 }
 
-/// Tries them out, since Docker and Ubuntu each refuse a different step.
-pub fn are_available() -> bool {
+/// Docker and Ubuntu each refuse a different step. Returns the process that has passed them all, which is to be reaped.
+pub fn try_out() -> Option<Pid> {
     let own_ids = OwnIds::read();
     let mut trial = || own_ids.map().and_then(|()| mounts::set_attributes(CWD, c"/", libc::MOUNT_ATTR_RDONLY));
     // SAFETY: the trial only makes system calls.
-    unsafe { run_in_child(libc::CLONE_NEWUSER | libc::CLONE_NEWNS, &mut trial) }.map(reap).is_ok()
+    unsafe { run_in_child(libc::CLONE_NEWUSER | libc::CLONE_NEWNS, &mut trial) }.ok()
 }
 
 /// Enters a new user namespace as the same user.
