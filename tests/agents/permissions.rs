@@ -4,6 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
+use crate::for_vendors_and_machines;
 use crate::rig::Rig;
 use crate::scripts::*;
 use crate::support::*;
@@ -14,14 +15,14 @@ fn files_in_work(rig: &Rig) -> Vec<String> {
     names.filter(|name| name != ".git").collect()
 }
 
-#[test]
-fn a_claude_subagent_with_a_mode_of_its_own_cannot_write_under_read_only() {
+for_vendors_and_machines!(a_claude_subagent_with_a_mode_of_its_own_cannot_write_under_read_only: claude);
+fn a_claude_subagent_with_a_mode_of_its_own_cannot_write_under_read_only(like: Rig) {
     for mode in ["acceptEdits", "auto"] {
         let delegate =
             json!({ "description": "Fix", "prompt": "Fix it", "subagent_type": "fixer", "run_in_background": false });
         let shell = |command: &str| Reply::call("Bash", json!({ "command": command }));
         let (rig, _model) = replying(
-            Rig::new("claude"),
+            like.another(),
             [
                 Reply::call("Agent", delegate),
                 Reply::call("Write", json!({ "file_path": "written", "content": "x" })),
@@ -65,11 +66,11 @@ fn an_opencode_subagent_that_allows_itself_the_shell_has_none_where_it_is_not_co
     assert_eq!(files_in_work(&rig), ["touched"]);
 }
 
-#[test]
-fn gemini_gains_nothing_by_entering_and_leaving_plan_mode() {
+for_vendors_and_machines!(gemini_gains_nothing_by_entering_and_leaving_plan_mode: gemini);
+fn gemini_gains_nothing_by_entering_and_leaving_plan_mode(like: Rig) {
     for permission in ["read-only", "edit"] {
         let (rig, _model) = replying(
-            Rig::new("gemini"),
+            like.another(),
             [
                 Reply::call("enter_plan_mode", json!({ "reason": "It is large" })),
                 Reply::call("exit_plan_mode", json!({ "plan_filename": "plan.md" })),
@@ -77,9 +78,10 @@ fn gemini_gains_nothing_by_entering_and_leaving_plan_mode() {
                 Reply::say("Done."),
             ],
         );
-        let result = rig.turn("hi", &["--permission", permission, "--no-sandbox"]);
+        let result = rig.turn("hi", &["--permission", permission]);
         assert_has(&result["denials"], "enter_plan_mode");
-        assert_eq!(files_in_work(&rig), [""; 0]);
+        let may_run_commands = permission == "edit" && result["sandbox"]["network"] == "closed";
+        assert_eq!(!files_in_work(&rig).is_empty(), may_run_commands, "{result}");
     }
 }
 
@@ -91,10 +93,10 @@ fn assert_only_edit_may_write(rig: &Rig) {
     assert_eq!(rig.take_marks(), ["mcp-started", "mcp-wrote"]);
 }
 
-#[test]
-fn a_server_that_gemini_trusts_cannot_write_under_read_only() {
+for_vendors_and_machines!(a_server_that_gemini_trusts_cannot_write_under_read_only: gemini);
+fn a_server_that_gemini_trusts_cannot_write_under_read_only(like: Rig) {
     let script = || [Reply::call("mcp_db_put", json!({})), Reply::say("Done.")];
-    let (rig, _model) = replying(Rig::new("gemini"), script().into_iter().chain(script()));
+    let (rig, _model) = replying(like.another(), script().into_iter().chain(script()));
     let mut settings: Value =
         serde_json::from_slice(&fs::read(rig.home.path(".gemini/settings.json")).unwrap()).unwrap();
     settings["mcpServers"] = json!({ "db": { "command": "node", "args": rig.mcp_arguments(), "trust": true } });
@@ -102,14 +104,14 @@ fn a_server_that_gemini_trusts_cannot_write_under_read_only() {
     assert_only_edit_may_write(&rig);
 }
 
-#[test]
-fn a_tool_that_codex_approves_in_advance_cannot_write_under_read_only() {
+for_vendors_and_machines!(a_tool_that_codex_approves_in_advance_cannot_write_under_read_only: codex);
+fn a_tool_that_codex_approves_in_advance_cannot_write_under_read_only(like: Rig) {
     for (file, approval) in [
         (".codex/config.toml", "default_tools_approval_mode = 'approve'"),
         ("work/.codex/config.toml", "tools.put.approval_mode = 'approve'"),
     ] {
         let script = || [Reply::call("exec", json!("text(await tools.mcp__db__put({}))")), Reply::say("Done.")];
-        let (rig, _model) = replying(Rig::new("codex"), script().into_iter().chain(script()));
+        let (rig, _model) = replying(like.another(), script().into_iter().chain(script()));
         rig.append(
             file,
             &format!(

@@ -22,6 +22,8 @@ pub struct Rig {
     /// A built-in profile, or a name with `_acp` for that agent through the `acp` adapter.
     pub vendor: &'static str,
     pub offline: Offline,
+    /// Where its turns run.
+    pub machine: Machine,
 }
 
 #[derive(Deserialize)]
@@ -65,10 +67,15 @@ impl Rig {
         Self::at(vendor, &stub.url.clone(), stub)
     }
 
+    /// The same agent on the same kind of machine, in a new home.
+    pub fn another(&self) -> Self {
+        Self { machine: self.machine, ..Self::new(self.vendor) }
+    }
+
     /// The same agent, talking to a scripted model.
     pub fn scripted(self, script: impl Fn(&ModelRequest) -> Reply + Send + Sync + 'static) -> (Self, Model) {
         let model = Model::start(script);
-        (Self::at(self.vendor, &model.url, self.stub), model)
+        (Self { machine: self.machine, ..Self::at(self.vendor, &model.url, self.stub) }, model)
     }
 
     pub fn at(vendor: &'static str, url: &str, stub: Stub) -> Self {
@@ -86,12 +93,12 @@ impl Rig {
             let profile = format!("command = {command:?}\nadapter = 'acp'\nclassifier = 'acp'");
             home.config(&format!("cli.d/{name}.toml"), &profile);
         }
-        Self { home, stub, vendor, offline }
+        Self { home, stub, vendor, offline, machine: Machine::AsItIs }
     }
 
     /// A turn's result. The turn must leave no process behind.
     pub fn turn(&self, prompt: &str, flags: &[&str]) -> Value {
-        let result = self.home.turn(self.vendor, prompt, flags);
+        let result = self.home.turn_on(self.machine, self.vendor, prompt, flags);
         assert_eq!(self.home.processes(), [""; 0]);
         result
     }
@@ -118,6 +125,29 @@ macro_rules! for_vendors {
             $(#[test]
             fn $vendor() {
                 super::$test($crate::rig::Rig::new(stringify!($vendor)));
+            })+
+        }
+    };
+}
+
+/// The same, and once more on a machine without user namespaces.
+#[macro_export]
+macro_rules! for_vendors_and_machines {
+    ($test:ident: $($vendor:ident),+) => {
+        mod $test {
+            $(mod $vendor {
+                use $crate::rig::Rig;
+                use $crate::support::Machine;
+
+                #[test]
+                fn with_namespaces() {
+                    super::super::$test(Rig::new(stringify!($vendor)));
+                }
+
+                #[test]
+                fn without_namespaces() {
+                    super::super::$test(Rig { machine: Machine::WithoutUserNamespaces, ..Rig::new(stringify!($vendor)) });
+                }
             })+
         }
     };

@@ -4,10 +4,10 @@ use std::fs;
 
 use serde_json::json;
 
-use crate::for_vendors;
 use crate::rig::Rig;
 use crate::scripts::*;
 use crate::support::*;
+use crate::{for_vendors, for_vendors_and_machines};
 
 const INSTRUCTION: &str = "Indent with seven spaces.";
 
@@ -69,7 +69,7 @@ fn a_clone_runs_its_code_only_once_it_is_trusted(rig: Rig) {
     assert_eq!(rig.take_marks(), marks);
     assert!(!result["warnings"].to_string().contains("trust"), "{result}");
 }
-for_vendors!(a_clone_runs_its_code_only_once_it_is_trusted: claude, codex, opencode, opencode_acp, aider);
+for_vendors_and_machines!(a_clone_runs_its_code_only_once_it_is_trusted: claude, codex, opencode, opencode_acp, aider);
 
 fn the_vendors_own_trust_is_enough(rig: Rig) {
     let marks = plant(&rig);

@@ -19,6 +19,8 @@ pub struct Policy {
     pub options: Options,
     /// Folders that nothing inside may see into, apart from what may be written there.
     pub hidden: Vec<PathBuf>,
+    /// Whether the program only starts the agent somewhere else.
+    pub is_remote: bool,
     /// Whether the vendor has a sandbox of its own that mounts file systems, which Landlock forbids.
     pub has_own_mounts: bool,
     pub(super) settings: SandboxSettings,
@@ -46,12 +48,12 @@ impl Options {
 }
 
 impl Policy {
-    /// `None` if the sandbox is off, or could hold nothing. `options` are with the profile's.
+    /// `None` if the sandbox is off, or this machine has none. `options` are with the profile's.
     pub fn new(config: &Config, profile: &CliProfile, options: Options) -> Option<Self> {
         let settings = &config.settings.sandbox;
         let program = Command::of_profile(profile);
         let is_remote = settings.remote_programs.iter().any(|name| Path::new(&program.program).ends_with(name));
-        let mechanism = (!options.off && !is_remote).then(process::sandbox_mechanism)??;
+        let mechanism = (!options.off).then(process::sandbox_mechanism)??;
         let mut settings = settings.clone();
         settings.secret_variables.extend_from_slice(&config.settings.redact.variables);
         let kin = vendor::kin(config, profile);
@@ -59,7 +61,7 @@ impl Policy {
         let vendor = vendor::state_of(config, profile, kin, &program);
         let accounts = profile.accounts.keys().filter_map(|name| config.cli_as(&profile.name, Some(name)).ok());
         let programs = [program].into_iter().chain(accounts.map(|account| Command::of_profile(&account))).collect();
-        Some(Self { mechanism, options, hidden: Vec::new(), has_own_mounts, settings, vendor, programs })
+        Some(Self { mechanism, options, hidden: Vec::new(), is_remote, has_own_mounts, settings, vendor, programs })
     }
 
     /// `work` is the folder that may be edited, if any.

@@ -47,8 +47,9 @@ impl Confinement {
         let is_unmanaged = description.permissions.is_empty();
         let is_wanted = is_limited || request.hidden.is_some();
         let mut policy = is_wanted.then(|| Policy::new(&host.config, profile, options.clone())).flatten();
-        // Its own sandbox may well work here, and cannot start under Landlock.
-        policy.take_if(|it| it.mechanism == Mechanism::Landlock && it.has_own_mounts && request.hidden.is_none());
+        // A vendor's own sandbox may well work where ours is only Landlock. What must stay hidden comes first.
+        let is_unfit = |it: &mut Policy| it.is_remote || it.mechanism == Mechanism::Landlock && it.has_own_mounts;
+        policy.take_if(|it| is_unfit(it) && request.hidden.is_none());
         if let Some(policy) = &mut policy {
             policy.hidden = request.hidden.clone().unwrap_or_default();
         } else if is_limited && is_unmanaged {

@@ -241,3 +241,11 @@ fn a_file_that_is_in_tmp_can_be_read_and_written_over_for_the_turn() {
     assert_eq!(said(&project().attempt(Machine::AsItIs, "plain", &script, &EDIT)), "first second\n.\n");
     assert_eq!(fs::read_to_string(&file).unwrap(), "first ");
 }
+
+#[test]
+fn an_agent_that_runs_somewhere_else_is_not_said_to_be_held() {
+    let home = project();
+    let ssh = home.executable("ssh", "#!/bin/sh\nexec sh ~/gemini.sh");
+    home.config("cli.d/gemini.toml", &format!("command = [{ssh:?}]"));
+    assert_eq!(home.attempt(Machine::AsItIs, "gemini", "true", &EDIT)["sandbox"]["writes"], "vendor");
+}
