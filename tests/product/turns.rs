@@ -239,7 +239,7 @@ fn an_enclosing_agents_markers_are_not_passed_on_and_a_profile_can_unset_a_key()
         .set("CLAUDE_CODE_SESSION_ID", "s")
         .set("CLAUDE_CONFIG_DIR", "/c")
         .set("ANTHROPIC_API_KEY", "stray");
-    assert_class(&home.turn("claude", "hi", &[]), "ok");
+    assert_class(&home.turn("claude", "hi", &["--no-sandbox"]), "ok");
     assert_eq!(home.read("work/variables"), "CLAUDE_CONFIG_DIR=/c\n");
 }
 
