@@ -41,3 +41,11 @@ fn opencode() {
 fn aider() {
     replay_all("aider", 5);
 }
+
+#[test]
+fn a_log_that_is_read_after_opencodes_last_event_does_not_reopen_the_turn() {
+    let case = repository().join("plugins/opencode/cases/turns/subagent");
+    // More than a pipe holds, so that the events have been read before the log is written.
+    let script = format!("cd {case:?}; cat stdout; head -c 3000000 /dev/zero | tr '\\0' ' '; echo; cat stderr >&2");
+    assert_class(&Home::posing_as("opencode", &script).turn("opencode", "hello", &[]), "ok");
+}

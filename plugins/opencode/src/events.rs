@@ -38,6 +38,8 @@ pub struct OpenCode {
     unknown_endings: u32,
     /// Whether the turn was ended while OpenCode was still at its compaction.
     left_early: bool,
+    /// Whether the turn was ended, and no step has begun since.
+    has_ended: bool,
     /// A step is known by its message's id.
     finished_steps: BTreeSet<String>,
 }
@@ -100,7 +102,7 @@ impl CliAdapter for OpenCode {
         match message.as_str() {
             "loop" if is_own => self.tools.step_work_ended(out),
             // A subagent's successes between its failures show nowhere else.
-            "loop" if self.ending.is_none() => out.emit(Event::Progress),
+            "loop" if self.ending.is_none() && !self.has_ended => out.emit(Event::Progress),
             "exiting loop" if is_own => self.log.loop_exited = true,
             "exiting loop" => self.tools.subagent_ended(session, out),
             "process" if entry.field("level") == "ERROR" => self.retries.gave_up(&session),
@@ -143,6 +145,7 @@ impl OpenCode {
         self.totals.start_step(out);
         self.answer.start_step();
         self.step_has_tools = false;
+        self.has_ended = false;
         if is_summary {
             self.answer.note_compaction();
         } else {
@@ -257,6 +260,7 @@ impl OpenCode {
     fn end(&mut self, out: &mut Actions) {
         self.tools.step_work_ended(out);
         let Some(ending) = self.ending.take() else { return };
+        self.has_ended = true;
         self.answer.finish(out);
         match (ending, self.log.error.take()) {
             (Ok(()), _) => out.completed(),
